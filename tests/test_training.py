@@ -1,0 +1,111 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import viewsphere as vs
+from viewsphere.training import loop
+from viewsphere.training.loading import epoch_batches, shifted
+from viewsphere.training.trainer import Trainer
+
+
+def weights(run):
+    return torch.load(run.folder / "model.pt", weights_only=True)
+
+
+def same(one, other):
+    return all(torch.equal(a, b) for a, b in zip(weights(one).values(), weights(other).values(), strict=True))
+
+
+def log(run):
+    return [json.loads(line) for line in (run.folder / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.mark.parametrize("count, batch_size", [(5, 64), (65, 64), (1000, 32), (4097, 4)])
+def test_an_epoch_is_every_sample_once_in_a_fresh_order(count, batch_size):
+    first, second = (epoch_batches(count, batch_size, 0, epoch) for epoch in (0, 1))
+    assert sorted(np.concatenate(first)) == list(range(count))
+    assert all(2 <= len(batch) <= batch_size for batch in first)
+    assert not np.array_equal(np.concatenate(first), np.concatenate(second))
+
+
+def test_the_shuffle_reaches_across_the_whole_data_set():
+    order = np.concatenate(epoch_batches(100_000, 64, 0, 0))
+    assert abs(np.corrcoef(order[:-1], order[1:])[0, 1]) < 0.02 and np.ptp(order[:64]) > 80_000
+
+
+def test_augmentation_only_shifts():
+    torch.manual_seed(0)
+    images = torch.randint(0, 256, (40, 3, 32, 32), dtype=torch.uint8)
+    moves = set()
+    for before, after in zip(images, shifted(images, vs.TrainSettings().shift), strict=True):
+        (move,) = [
+            (y, x)
+            for y in range(5)
+            for x in range(5)
+            if torch.equal(after[:, 2:30, 2:30], before[:, y : y + 28, x : x + 28])
+        ]
+        moves.add(move)
+    assert len(moves) > 10
+
+
+def test_training_learns(tiny, tmp_path):
+    run = vs.train(tiny(views="fixed", per_scene=4), tmp_path, vs.TrainSettings(epochs=10, batch_size=16))
+    assert run.train_accuracy > 0.9
+    assert [(line["epoch"], line["samples"]) for line in log(run)] == [(epoch, 96) for epoch in range(1, 11)]
+
+
+def test_more_epochs_carry_on_to_the_weights_of_a_fresh_longer_run(tiny, run, tmp_path, monkeypatch):
+    longer = vs.TrainSettings(epochs=5, batch_size=16)
+    fresh = vs.train(tiny(), tmp_path / "fresh", longer, workers=1)
+    epochs_run, train_epoch = [], Trainer.train_epoch
+    monkeypatch.setattr(Trainer, "train_epoch", lambda *a: epochs_run.append(line := train_epoch(*a)) or line)
+    moved = shutil.copytree(tiny().folder, tmp_path / "data")
+    assert same(vs.train(moved, shutil.copytree(run.folder, tmp_path / "run"), longer), fresh)
+    assert [line["epoch"] for line in epochs_run] == [2, 3, 4, 5]
+    vs.train(moved, tmp_path / "run", longer)
+    assert len(epochs_run) == 4
+
+
+def test_an_interrupted_run_ends_with_the_same_weights(tiny, run, tmp_path, monkeypatch):
+    settings, train_epoch = vs.TrainSettings(epochs=3, batch_size=16), Trainer.train_epoch
+
+    def stop_in_third_epoch(trainer, batches):
+        if len(trainer.log) == 2:
+            raise KeyboardInterrupt
+        return train_epoch(trainer, batches)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+        patch.setattr(Trainer, "train_epoch", stop_in_third_epoch)
+        vs.train(tiny(), tmp_path, settings)
+    with pytest.raises(vs.UserError, match="unfinished"):
+        vs.Run(tmp_path)
+    assert same(vs.train(tiny(), tmp_path, settings), run)
+
+
+def test_other_settings_or_data_are_refused(tiny, run):
+    with pytest.raises(vs.UserError, match="batch_size was 16 and is now 8"):
+        vs.train(tiny(), run.folder, vs.TrainSettings(epochs=3, batch_size=8))
+    with pytest.raises(vs.UserError, match="views was 'restricted' and is now 'fixed'"):
+        vs.train(tiny(views="fixed", per_scene=4), run.folder, vs.TrainSettings(epochs=3, batch_size=16))
+    with pytest.raises(vs.UserError, match="has trained for 3 epochs"):
+        vs.train(tiny(), run.folder, vs.TrainSettings(epochs=2, batch_size=16))
+
+
+def test_choices_are_made_on_a_validation_split_only(tiny, tmp_path):
+    settings, val = vs.TrainSettings(epochs=4, batch_size=16), tiny(split="val")
+    with pytest.raises(vs.UserError, match="--split val"):
+        vs.train(tiny(), tmp_path / "run", settings, val=tiny(split="test"))
+    with pytest.raises(vs.UserError, match="is a test split"):
+        vs.train(tiny(split="test"), tmp_path / "run", settings)
+
+    run = vs.train(tiny(), tmp_path / "run", settings, val=val)
+    best = max(line["val_accuracy"] for line in log(run))
+    assert log(run)[run.record["chosen_epoch"] - 1]["val_accuracy"] == best
+    images = torch.from_numpy(np.stack([val.image(n) for n in range(len(val))])).permute(0, 3, 1, 2)
+    assert np.mean(run.model().predict(images).numpy() == val.targets) == best
+    with pytest.raises(vs.UserError, match="trained or validated on"):
+        vs.evaluate(run, val, tmp_path / "scores")

@@ -1,0 +1,42 @@
+"""Render labelled images of 3D objects, train on them, and score on unseen views and corruptions.
+
+Names are imported on first use, so a node that lacks torch or bpy can still use the rest.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "UserError": "support.errors",
+    "Views": "views.ranges",
+    "Camera": "views.camera",
+    "Dataset": "shards.reader",
+    "verify": "shards.integrity",
+    "PrepareSettings": "assets.settings",
+    "prepare": "assets.preparation",
+    "RenderSettings": "render.settings",
+    "render_dataset": "render.job",
+    "show_page": "show.pages",
+    "TrainSettings": "training.settings",
+    "train": "training.loop",
+    "Run": "training.runs",
+    "EvaluateSettings": "benchmarks.settings",
+    "evaluate": "benchmarks.evaluation",
+    "Study": "study.settings",
+    "run_study": "study.stages",
+    "demo": "study.demo",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'viewsphere' has no attribute {name!r}")
+    with import_module(".support.errors", __name__).naming_missing_extras():
+        return getattr(import_module(f".{_PUBLIC[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

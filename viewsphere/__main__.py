@@ -1,0 +1,3 @@
+from viewsphere.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Where meshes and scenes come from, and making them ready to render."""

@@ -1,0 +1,94 @@
+"""The worker of `prepare`: one source mesh in, one normalised GLB out."""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from viewsphere.assets import axes, repairs, scans
+from viewsphere.assets.blender import meshes, scene
+from viewsphere.assets.blender.importers import import_file
+from viewsphere.assets.blender.materials import MaterialMender, plain_material
+from viewsphere.assets.companions import Companions
+from viewsphere.assets.limits import Unusable
+from viewsphere.assets.receipts import Receipt, orientation
+from viewsphere.assets.source import Source
+from viewsphere.assets.surface import Surface, coarsely
+from viewsphere.support.identity import digest
+
+
+@dataclass
+class Converter:
+    detail: int
+    threads: int
+
+    def __call__(self, source: Source) -> tuple[bytes, Receipt] | str:
+        """The GLB and what is known of it, or the reason to skip the mesh."""
+        if bpy.data.filepath or "Cube" in bpy.data.objects:
+            scene.start_blender()
+        scene.clear()
+        with tempfile.TemporaryDirectory() as scratch:
+            try:
+                return self._convert(source, Companions(source.path, source.root), Path(scratch))
+            except Unusable as reason:
+                return str(reason)
+
+    def _convert(self, source: Source, companions: Companions, scratch: Path) -> tuple[bytes, Receipt]:
+        notes: set[str] = set()
+        surface, materials, to_file_axes = _load(companions, scratch, notes)
+        mender = MaterialMender(companions, scratch, 4 * self.detail or None, notes)
+        surface, materials = mender.mend(repairs.without_broken_faces(surface, notes), materials)
+
+        turn = np.eye(4)
+        turn[:3, :3] = axes.file_to_world(*orientation(source)) @ to_file_axes
+        surface = repairs.without_strays(surface, notes).transformed(turn).normalised()
+        geometry = surface.geometry()
+        look = digest([geometry, [coarsely(moment) for moment in surface.moments()], mender.look(surface, materials)])
+        surface, twins = repairs.without_copies(surface, notes)
+        if self.detail:
+            surface, twins = self._reduced(surface, twins, notes)
+        surface = repairs.with_sheets_apart(repairs.with_sound_normals(surface, notes), twins).normalised()
+
+        glb = _export(surface, materials, scratch / "asset.glb")
+        checksum = hashlib.sha256(glb).hexdigest()
+        return glb, Receipt(checksum, geometry, look, len(surface), sorted(notes), companions.asked)
+
+    def _reduced(self, surface: Surface, twins: np.ndarray, notes: set[str]) -> tuple[Surface, np.ndarray]:
+        """About three triangles for each pixel that an object covers. Twins stay whole, or their sides would cross."""
+        budget = self.detail**2 // 2
+        if np.count_nonzero(~twins) <= 1.6 * budget:
+            return surface, twins
+        best = whole = surface[~twins]
+        # Foliage and wires vanish when they are reduced too far, which shows as lost area.
+        if len(whole) > 10 * budget:
+            rough = repairs.clustered(whole, int(1.25 * self.detail))
+            best = rough if rough.areas.sum() > 0.8 * whole.areas.sum() else whole
+        while budget < 0.7 * len(best):
+            attempt = meshes.decimated(best, budget)
+            best, budget = attempt if attempt.areas.sum() > 0.95 * best.areas.sum() else best, 3 * budget
+        best = best[best.areas > 0]
+        if len(best) < len(whole):
+            notes.add(f"reduced {len(whole):,} triangles to {len(best):,}")
+        return Surface.join([best, surface[twins]]), np.arange(len(best) + twins.sum()) >= len(best)
+
+
+def _load(companions: Companions, scratch: Path, notes: set[str]) -> tuple[Surface, list[Any], np.ndarray]:
+    if companions.mesh.suffix.lower() in scans.SUFFIXES:
+        surface, texture = scans.read_scan(companions, notes)
+        return surface, [plain_material(image=texture)], np.eye(3)
+    to_file_axes = import_file(companions, scratch, notes)
+    surface, materials = meshes.gather_scene(notes)
+    bpy.data.batch_remove([*bpy.data.objects, *bpy.data.meshes])
+    return surface, materials, to_file_axes
+
+
+def _export(surface: Surface, materials: list[Any], path: Path) -> bytes:
+    meshes.build_object(surface, materials)
+    bpy.ops.export_scene.gltf(
+        filepath=str(path), use_active_scene=True, export_animations=False, export_all_vertex_colors=False
+    )
+    return path.read_bytes()

@@ -1,0 +1,54 @@
+"""Finding the meshes in a folder."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from viewsphere.assets.catalog import CATALOG
+from viewsphere.assets.manifest import apply_manifest
+from viewsphere.assets.settings import PrepareSettings
+from viewsphere.assets.source import USUAL_UP, Source
+from viewsphere.support.errors import UserError, unknown
+from viewsphere.support.seeds import seed_of
+from viewsphere.support.tables import fold
+
+_OTHER_FORMATS = {".3ds", ".3mf", ".abc", ".c4d", ".dae", ".ma", ".max", ".mb", ".skp", ".step", ".stp", ".wrl", ".x3d"}
+
+
+def find_sources(source: Path, settings: PrepareSettings) -> list[Source]:
+    """Every mesh that was asked for, in the order of their ids."""
+    if not source.exists():
+        raise UserError(f"{source} does not exist.")
+    if (source / CATALOG).is_file():
+        raise UserError(f"{source} holds prepared assets already. Give it to `viewsphere render`.")
+    source = source.absolute()
+    root = source if source.is_dir() else source.parent
+    found = list(_sources_in(source, root, set()))
+    if not found:
+        raise UserError(f"{source} holds no mesh. The formats are: {' '.join(USUAL_UP)}.")
+    if source.is_dir():
+        found = apply_manifest(root, found)
+
+    by_category = defaultdict(list)
+    for item in sorted(found, key=lambda item: (bool(item.problem), seed_of(item.id))):
+        by_category[item.category].append(item)
+    wanted = {fold(name) for name in settings.categories} or set(by_category)
+    if missing := sorted(wanted - set(by_category)):
+        raise unknown("category", missing[0], by_category)
+    return sorted((item for name in wanted for item in by_category[name][: settings.limit]), key=lambda item: item.id)
+
+
+def _sources_in(path: Path, root: Path, visited: set[Path]) -> Iterator[Source]:
+    if path.is_dir():
+        is_output = (path / f".{CATALOG}.lock").exists() or (path / CATALOG).exists()
+        if path.resolve() not in visited and not is_output:
+            for entry in sorted(path.iterdir()):
+                if not entry.name.startswith((".", "__MACOSX")):
+                    yield from _sources_in(entry, root, visited | {path.resolve()})
+    elif (suffix := path.suffix.lower()) in USUAL_UP or suffix in _OTHER_FORMATS:
+        relative = path.relative_to(root)
+        category = fold(relative.parts[0] if len(relative.parts) > 1 else root.resolve().name)
+        problem = f"{suffix} files are not supported: export it as GLB" if suffix in _OTHER_FORMATS else ""
+        problem = problem if path.is_file() else "it is a broken link"
+        yield Source(unicodedata.normalize("NFC", relative.as_posix()), category, path, root, problem=problem)

@@ -1,0 +1,1 @@
+"""Corruptions, metrics, evaluation and reports."""

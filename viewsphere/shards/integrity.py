@@ -1,0 +1,40 @@
+"""Checking a data set against its checksums."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from viewsphere.shards.layout import Index, read_description, shard_path
+from viewsphere.support.files import StrPath, sha256
+from viewsphere.support.hardware import allotted_cores
+
+
+def check_shards(folder: Path, count: int) -> list[Index | str]:
+    """For each shard, its index if the tar is whole, and otherwise what is wrong."""
+
+    def check(number: int) -> Index | str:
+        path = shard_path(folder, number)
+        if not path.is_file():
+            return f"{path.name} is missing"
+        if not (index := Index.load(folder, number)):
+            return f"the index of {path.name} is missing or damaged"
+        return index if sha256(path) == index.entry["sha256"] else f"{path.name} is damaged"
+
+    with ThreadPoolExecutor(len(allotted_cores())) as threads:
+        return list(threads.map(check, range(count)))
+
+
+def verify(dataset: StrPath) -> list[str]:
+    """What is wrong with a data set: nothing, if every shard is there and has its recorded SHA-256."""
+    folder = Path(dataset)
+    description = read_description(folder)
+    entries = description["shards"]
+    problems = [] if description["complete"] else ["the data set is unfinished"]
+    for number, found in enumerate(check_shards(folder, description["shard_count"])):
+        if isinstance(found, str):
+            problems.append(found)
+        elif entries and found.entry != entries[number]:
+            problems.append(f"{found.entry['file']} is not the shard that dataset.json lists")
+    # A reader that globs for tars would take these in.
+    expected = {shard_path(folder, number) for number in range(description["shard_count"])}
+    strangers = sorted(set(folder.glob("*.tar")) - expected)
+    return problems + [f"{path.name} does not belong to this data set" for path in strangers]

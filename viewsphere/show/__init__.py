@@ -1,0 +1,1 @@
+"""Pages of pictures, for checking assets and data sets by eye."""

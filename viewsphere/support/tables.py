@@ -1,0 +1,67 @@
+"""Text files as people and spreadsheets save them."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import charset_normalizer
+
+from viewsphere.support.errors import UserError
+from viewsphere.support.files import write_bytes
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def fold(name: str) -> str:
+    """The form in which names are compared: spacing, letter case and Unicode composition aside."""
+    return unicodedata.normalize("NFC", " ".join(name.split())).lower()
+
+
+def read_text(path: Path) -> str:
+    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if text is None:
+        raise UserError(f"{path} is not a text file. Save it as UTF-8.")
+    return str(text)
+
+
+def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """The line number and cells of each row below the first one that names the `required` columns."""
+    text = read_text(path)
+    for separator in ",;\t|":
+        rows = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=False)
+        try:
+            for row in rows:
+                header = [fold(cell) for cell in row]
+                if set(required) <= set(header):
+                    yield from _body(path, header, ((rows.line_num, row) for row in rows))
+                    return
+        except csv.Error as error:
+            raise UserError(f"{path}, line {rows.line_num}: {error}.") from error
+    raise UserError(f"{path} needs a header row that names the columns: {', '.join(required)}.")
+
+
+def _body(path: Path, header: list[str], rows: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, dict[str, str]]]:
+    if twice := sorted({name for name in header if name and header.count(name) > 1}):
+        raise UserError(f"{path} has two columns named {twice[0]!r}. Remove one.")
+    for line, row in rows:
+        cells = [cell.strip() for cell in row]
+        if any(cells[len(header) :]):
+            raise UserError(f"{path}, line {line}: more cells than columns. Put quotes around text with a separator.")
+        if any(cells) and [fold(cell) for cell in cells] != header:
+            yield line, {name: _unescaped(cell) for name, cell in zip(header, cells, strict=False)}
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV file in which no spreadsheet takes a user's text for a formula."""
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(header)
+    for row in rows:
+        table.writerow(f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA_STARTS) else c for c in row)
+    write_bytes(path, text.getvalue().encode("utf-8-sig", errors="replace"))

@@ -1,0 +1,85 @@
+"""Batches of images, read straight from the shards."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader
+
+from viewsphere.shards.reader import Dataset
+from viewsphere.support.errors import UserError
+from viewsphere.support.hardware import allotted_cores, worker_count
+from viewsphere.support.seeds import seed_of
+
+
+def epoch_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
+    """Every sample once, in a fresh order. Batches differ by one sample at most, so the last is never tiny."""
+    order = np.random.default_rng(seed_of("order", seed, epoch)).permutation(count)
+    return np.array_split(order, math.ceil(count / batch_size))
+
+
+def in_batches(samples: np.ndarray, size: int) -> list[np.ndarray]:
+    """Batches for inference on images of this size."""
+    return np.array_split(samples, math.ceil(len(samples) / min(max(2**22 // size**2, 4), 256)))
+
+
+def as_batch(images: Iterable[np.ndarray]) -> torch.Tensor:
+    """(H, W, 3) arrays to (N, 3, H, W)."""
+    return torch.from_numpy(np.stack(list(images))).permute(0, 3, 1, 2)
+
+
+@dataclass
+class _Jobs(torch.utils.data.Dataset):
+    make: Callable[[Any], torch.Tensor]
+
+    def __getitem__(self, job: Any) -> tuple[Any, torch.Tensor | UserError]:
+        try:
+            return job, self.make(job)
+        except UserError as error:  # Raised here, torch would bury it in a traceback.
+            return job, error
+
+
+def _as_it_is(result: Any) -> Any:
+    return result
+
+
+def made_ahead(
+    make: Callable[[Any], torch.Tensor], jobs: Iterable[Any], workers: int
+) -> Iterator[tuple[Any, torch.Tensor]]:
+    """Each job with `make(job)`, in order, computed ahead in `workers` processes."""
+    # With a generator of its own, the loader leaves the training's random numbers alone.
+    loader = DataLoader(
+        _Jobs(make), None, sampler=jobs, num_workers=workers, collate_fn=_as_it_is, generator=torch.Generator()
+    )
+    for job, batch in loader:
+        if isinstance(batch, UserError):
+            raise batch
+        yield job, batch
+
+
+@dataclass
+class Images:
+    """Turns sample numbers into a uint8 batch."""
+
+    dataset: Dataset
+
+    def __call__(self, samples: np.ndarray) -> torch.Tensor:
+        return as_batch(self.dataset.image(sample) for sample in samples)
+
+
+def decoding_workers(asked: int | None, device: torch.device) -> int:
+    """On a CPU, decoding is a sliver of the work, and the network needs every core."""
+    return worker_count(asked, max(len(allotted_cores()) - 1, 1)) if asked is not None or device.type == "cuda" else 0
+
+
+def shifted(images: torch.Tensor, share: float) -> torch.Tensor:
+    """Move each image by whole pixels, repeating its edge. This changes neither the view nor any pixel's value."""
+    count, _, size, _ = images.shape
+    most = round(share * size)
+    moves = torch.randint(-most, most + 1, (2, count, 1)).to(images.device, non_blocking=True)
+    rows, columns = (torch.arange(size, device=images.device) + moves).clamp(0, size - 1)
+    each = torch.arange(count, device=images.device)[:, None, None]
+    return images.permute(0, 2, 3, 1)[each, rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)

@@ -26,7 +26,7 @@ def has_cut_outs(path: Path) -> bool:
     try:
         with Image.open(path) as image:
             small_enough = image.width * image.height <= MOST_TEXTURE_PIXELS
-            return small_enough and image.has_transparency_data and np.min(image.convert("RGBA").getchannel("A")) < 128
+            return small_enough and image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 128
     except OSError:
         return False
 
@@ -57,5 +57,5 @@ def tidy_texture(data: bytes, most_side: int | None) -> Texture | None:
         )
         data = encoded.getvalue()
     red, green, blue = np.asarray(image.resize((16, 16), Image.Resampling.NEAREST))[..., :3].mean(axis=(0, 1))
-    opacity = np.max(image.getchannel("A")) / 255 if image.mode == "RGBA" else 1.0
+    opacity = np.asarray(image)[..., 3].max() / 255 if image.mode == "RGBA" else 1.0
     return Texture(data, suffix, shrink < 1, float(opacity), bool(blue > 1.15 * max(red, green)))

@@ -77,5 +77,5 @@ class Predictor:
                 for n, predicted in fresh.items():
                     answers[n][name] = torch.cat(predicted).numpy().astype(np.int32)
                     with replacing(paths[n]) as file:
-                        np.savez_compressed(file, **answers[n])  # type: ignore[arg-type]
+                        np.savez_compressed(file, **answers[n])
         return answers

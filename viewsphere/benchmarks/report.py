@@ -53,7 +53,7 @@ def score_table(scores: Sequence[Score]) -> Table:
             "OOD": cell(score.ood),
             "new objects": cell(score.new_objects),
             "subset, clean": f"{percent(c.clean)} of {c.count}" if (c := score.all.corrupted) else "-",
-            "subset, corrupted": percent(c and c.accuracy),
+            "subset, corrupted": percent(c.accuracy if c else None),
         }
         for score in scores
     ]

@@ -57,7 +57,7 @@ def write_shard(folder: Path, number: int, chunks: Sequence[Chunk], notes: dict[
     """Write one tar and then its index. `notes` join the shard's entry in dataset.json."""
     path = shard_path(folder, number)
     checksum = hashlib.sha256()
-    parts = [np.empty(0, ROW)]
+    parts: list[np.ndarray] = [np.empty(0, ROW)]
     with replacing(path) as file:
         for chunk in [*chunks, Chunk(bytes(2 * tarfile.BLOCKSIZE), parts[0])]:
             parts.append(chunk.rows.copy())

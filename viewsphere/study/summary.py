@@ -73,8 +73,8 @@ def summary_table(outcomes: list[Outcome]) -> Table:
             "train": cell([o.train for o in group]),
             "ID": cell([o.id for o in group]),
             "OOD": cell([o.ood for o in group], mark := _mark(group[0])),
-            "ID corrupted": cell([o.id_corrupted and o.id_corrupted.accuracy for o in group]),
-            "OOD corrupted": cell([o.ood_corrupted and o.ood_corrupted.accuracy for o in group], mark),
+            "ID corrupted": cell([o.id_corrupted.accuracy for o in group if o.id_corrupted]),
+            "OOD corrupted": cell([o.ood_corrupted.accuracy for o in group if o.ood_corrupted], mark),
             "ID new objects": cell([o.id_new_objects for o in group]),
             "OOD new objects": cell([o.ood_new_objects for o in group], mark),
         }

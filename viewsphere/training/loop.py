@@ -51,7 +51,7 @@ def train(
     with claiming(folder, runs.RECORD):
         if _is_finished(folder, inputs, settings.epochs):
             return runs.Run(folder)
-        record = {"format_version": runs.FORMAT_VERSION, **inputs, "epochs": settings.epochs, "classes": data.classes}
+        record: dict[str, Any] = {"format_version": runs.FORMAT_VERSION, **inputs, "epochs": settings.epochs, "classes": data.classes}
         write_json(folder / runs.RECORD, record | {"complete": False})
         runs.save_seen(folder, data, val_data)
         with torch.random.fork_rng(devices=[0] if torch_device.type == "cuda" else []):

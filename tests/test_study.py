@@ -74,10 +74,10 @@ def test_a_study_that_gains_a_level_model_and_seed_runs_only_those(finished, tmp
     assert "±" in results.table.rows[0]["ID"] and results.table.rows[4]["OOD"].endswith("+")
 
 
-@pytest.mark.parametrize("page", ["report", "dataset"])
+@pytest.mark.parametrize("page", ["report", "data/full-train", "assets"])
 def test_pages_show_in_a_browser_with_names_as_text(finished, tmp_path, page):
     out = finished[0] / "out"
-    path = out / "report.html" if page == "report" else vs.show_page(out / "data/full-train", tmp_path)
+    path = out / "report.html" if page == "report" else vs.show_page(out / page, tmp_path)
     if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
         pytest.skip("needs Chromium")
     flags = [
@@ -94,8 +94,8 @@ def test_pages_show_in_a_browser_with_names_as_text(finished, tmp_path, page):
     parser.feed(dom)
     sources = [dict(attributes)["src"] for name, attributes in tags if name == "img"]
     assert ODD_NAME in text and "script" not in dict(tags)
-    assert len(sources) > 20 and all(source.startswith("data:image/") for source in sources)
-    assert sum(source.startswith("data:image/png") for source in sources) == (2 if page == "report" else 1)
+    assert len(sources) >= 6 and all(source.startswith("data:image/") for source in sources)
+    assert sum(source.startswith("data:image/png") for source in sources) == {"report": 2, "assets": 0}.get(page, 1)
 
 
 def test_the_default_study_is_the_papers_design():

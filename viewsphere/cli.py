@@ -7,6 +7,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 import viewsphere
+from viewsphere.assets.downloads.settings import ObjaverseSettings, ShapeNetSettings
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.benchmarks.settings import EvaluateSettings
 from viewsphere.render.settings import RenderSettings
@@ -31,6 +32,28 @@ OnDevice = Annotated[Device, Parameter(help="auto takes the allotted GPUs if the
 def demo(*, out: Out = Path("demo"), workers: Workers = None, device: OnDevice = "auto") -> None:
     """Run a small study on built-in objects and scenes, with no network."""
     print(viewsphere.demo(out, workers=workers, device=device))
+
+
+fetch = App(name="fetch", help="Download meshes and weights. Nothing else needs a network.", sort_key=1)
+app.command(fetch)
+
+
+@fetch.default
+def fetch_study(study: Path, /) -> None:
+    """Download all that the TOML file STUDY needs."""
+    print(viewsphere.fetch_study(study))
+
+
+@fetch.command
+def objaverse(*, out: Out = Path("objaverse"), settings: Annotated[ObjaverseSettings | None, Flat] = None) -> None:
+    """Choose and download Objaverse objects into a folder that `prepare` takes."""
+    print(viewsphere.fetch_objaverse(out, settings or ObjaverseSettings()))
+
+
+@fetch.command
+def shapenet(*, out: Out = Path("shapenet"), settings: Annotated[ShapeNetSettings | None, Flat] = None) -> None:
+    """Download ShapeNetCore v2 with your own Hugging Face token."""
+    print(viewsphere.fetch_shapenet(out, settings))
 
 
 @app.command(sort_key=2)
@@ -85,7 +108,7 @@ def train(
     workers: Workers = None,
     device: OnDevice = "auto",
 ) -> None:
-    """Train a classifier from scratch."""
+    """Train a classifier."""
     run = viewsphere.train(dataset, out, settings, val=val, workers=workers, device=device)
     print(f"{out}: {100 * run.train_accuracy:.1f}% on its training set")
 

@@ -3,8 +3,9 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from viewsphere.assets import shapenet
 from viewsphere.assets.catalog import CATALOG
 from viewsphere.assets.manifest import apply_manifest
 from viewsphere.assets.settings import PrepareSettings
@@ -40,7 +41,9 @@ def find_sources(source: Path, settings: PrepareSettings) -> list[Source]:
 
 
 def _sources_in(path: Path, root: Path, visited: set[Path]) -> Iterator[Source]:
-    if path.is_dir():
+    if shapenet.is_synset(path):
+        yield from shapenet.models_in(path, PurePosixPath(path.relative_to(root).parent))
+    elif path.is_dir():
         is_output = (path / f".{CATALOG}.lock").exists() or (path / CATALOG).exists()
         if path.resolve() not in visited and not is_output:
             for entry in sorted(path.iterdir()):
@@ -51,4 +54,5 @@ def _sources_in(path: Path, root: Path, visited: set[Path]) -> Iterator[Source]:
         category = fold(relative.parts[0] if len(relative.parts) > 1 else root.resolve().name)
         problem = f"{suffix} files are not supported: export it as GLB" if suffix in _OTHER_FORMATS else ""
         problem = problem if path.is_file() else "it is a broken link"
-        yield Source(unicodedata.normalize("NFC", relative.as_posix()), category, path, root, problem=problem)
+        name = unicodedata.normalize("NFC", relative.as_posix())
+        yield shapenet.with_glb_edition(Source(name, category, path, root, problem=problem))

@@ -15,13 +15,16 @@ _SPLITS = {"": "", "train": "train", "training": "train", "val": "val", "validat
 _FLAGS = dict.fromkeys(("", "no", "n", "false", "0"), False) | dict.fromkeys(("yes", "y", "true", "1", "x"), True)
 
 
+def manifest_path(folder: Path) -> Path | None:
+    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "manifest.csv"), None)
+
+
 def manifest_rows(folder: Path, names: Iterable[str]) -> Iterator[tuple[str, str, dict[str, str]]]:
     """For each row of the folder's manifest: its place, the one of `names` that it means, and its cells.
 
     A file that is not among `names` keeps the name that the row gives it.
     """
-    manifest = next((path for path in sorted(folder.iterdir()) if path.name.lower() == "manifest.csv"), None)
-    if not manifest:
+    if not (manifest := manifest_path(folder)):
         return
     spellings = defaultdict(list)
     for name in names:

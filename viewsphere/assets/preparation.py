@@ -12,6 +12,7 @@ from viewsphere.assets.limits import Unusable, check_bytes
 from viewsphere.assets.receipts import Receipt, glb_name, orientation
 from viewsphere.assets.scenes import export_built_in_scenes
 from viewsphere.assets.settings import PrepareSettings
+from viewsphere.assets.shapenet import zipped_content
 from viewsphere.assets.source import Source
 from viewsphere.support.errors import UserError, naming_missing_extras, some
 from viewsphere.support.files import StrPath, claiming, sha256
@@ -27,7 +28,7 @@ BUILT_IN = "builtin"
 class _Item:
     source: Source
     problem: str
-    #: A hash of the mesh file and its companions' place.
+    #: A hash of the mesh file.
     content: str = ""
     key: str = ""
     receipt: Receipt | None = None
@@ -64,19 +65,24 @@ def _inspect(source: Source, folder: Path, detail: int) -> _Item:
     if item.problem:
         return item
     try:
-        check_bytes(size := source.path.stat().st_size)
-        item.problem = "" if size else "the file is empty"
-        item.content = sha256(source.path)
+        item.content = zipped_content(source) if source.member else _content(source.path)
         # The id is in the key because equal files in two folders can have different textures.
         item.key = digest([source.id, item.content, orientation(source), detail])
         receipt = Receipt.load(folder, item.key)
-        if receipt and Companions(source.path, source.root).unchanged(receipt.companions):
+        if receipt and (source.member or Companions(source.path, source.root).unchanged(receipt.companions)):
             item.receipt = receipt
     except Unusable as reason:
         item.problem = str(reason)
     except PermissionError as error:
         item.problem = f"it cannot be read: {error.strerror}"
     return item
+
+
+def _content(path: Path) -> str:
+    check_bytes(size := path.stat().st_size)
+    if not size:
+        raise Unusable("the file is empty")
+    return sha256(path)
 
 
 def _convert(items: list[_Item], folder: Path, settings: PrepareSettings, workers: int | None) -> None:

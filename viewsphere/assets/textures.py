@@ -26,7 +26,9 @@ def has_cut_outs(path: Path) -> bool:
     try:
         with Image.open(path) as image:
             small_enough = image.width * image.height <= MOST_TEXTURE_PIXELS
-            return small_enough and image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 128
+            return (
+                small_enough and image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 128
+            )
     except OSError:
         return False
 

@@ -41,7 +41,8 @@ def _look_at_panorama(shot: Shot) -> np.ndarray:
     to_ray = (turn_z(-shot.yaw) @ camera.world_to_camera[:3, :3].T @ np.linalg.inv(camera.K)).astype(np.float32)
     centres = np.arange(camera.size, dtype=np.float32) + 0.5
     x, y, z = (
-        (row[0] * centres + row[2]) + (row[1] * centres)[:, None] for row in to_ray * np.array([[-1], [1], [1]], np.float32)
+        (row[0] * centres + row[2]) + (row[1] * centres)[:, None]
+        for row in to_ray * np.array([[-1], [1], [1]], np.float32)
     )
     level, around = cv2.cartToPolar(x, y)
     down = cv2.phase(z, level)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from viewsphere.assets.downloads.settings import ObjaverseSettings, ShapeNetSettings
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.benchmarks.settings import EvaluateSettings
 from viewsphere.render.settings import RenderSettings
@@ -17,7 +18,7 @@ from viewsphere.training.settings import TrainSettings
 from viewsphere.views.ranges import Views
 
 _COUNTS = {"per_scene", "per_object"}
-_PATHS = {"render": ("scenes", "scene_kinds"), "evaluate": ("aliases",)}
+_PATHS = {"render": ("scenes", "scene_kinds"), "evaluate": ("aliases",), "objaverse": ("uids", "cache")}
 _PATHS |= dict.fromkeys(("train_set", "val_set", "test_set"), _PATHS["render"])
 
 
@@ -57,6 +58,9 @@ class Study(Settings):
     """A list of networks, or a table from names to changes to [train]. The default is the one that [train] names."""
     seeds: Annotated[tuple[int, ...], BeforeValidator(_as_list), Field(min_length=1)] = (0,)
     """Each model is trained once with each."""
+    objaverse: ObjaverseSettings | None = None
+    """What `fetch` downloads into `source`. The same goes for `shapenet`."""
+    shapenet: ShapeNetSettings | None = None
     prepare: PrepareSettings = Field(default_factory=PrepareSettings)
     render: _Table = Field(default_factory=dict)
     """Options of `render` for every data set. The next three tables change them for one split."""

@@ -14,13 +14,15 @@ from viewsphere.render.job import render_dataset
 from viewsphere.render.selection import object_splits
 from viewsphere.render.settings import RenderSettings
 from viewsphere.shards.reader import Dataset
+from viewsphere.study.downloads import fetch_weights, require_meshes
 from viewsphere.study.settings import Study
 from viewsphere.study.summary import Outcome, plots, summary_table
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath, claiming
 from viewsphere.support.settings import Device
 from viewsphere.training.loop import train
-from viewsphere.training.models import check_model_name, choose_device
+from viewsphere.training.models import choose_device
+from viewsphere.training.networks import check_name
 from viewsphere.training.runs import Run
 from viewsphere.views.ranges import Views
 
@@ -32,7 +34,9 @@ def run_study(study: StrPath | Study, out: StrPath, *, workers: int | None = Non
     choose_device(device)
     read_aliases(scoring.aliases)
     for recipe in study.recipes(0).values():
-        check_model_name(recipe.model)
+        check_name(recipe.model, recipe.pretrained)
+    require_meshes(study)
+    fetch_weights(study)
     with claiming(folder, RESULTS):
         datasets = _render(study, _assets(study, folder, workers), folder / "data", workers, device)
 

@@ -28,9 +28,12 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{100 * share:.1f}"
 
 
-def _embed(picture: Figure | Image.Image) -> str:
+def _embed(picture: Figure | Image.Image | bytes) -> str:
+    """Bytes are those of a JPEG."""
     data = io.BytesIO()
-    if isinstance(picture, Figure):
+    if isinstance(picture, bytes):
+        data.write(picture)
+    elif isinstance(picture, Figure):
         with matplotlib.rc_context(PLOT_STYLE):
             picture.savefig(data, format="png", dpi=130)
     else:

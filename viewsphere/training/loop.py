@@ -19,7 +19,8 @@ from viewsphere.support.progress import progress
 from viewsphere.support.settings import Device
 from viewsphere.training import runs
 from viewsphere.training.loading import Images, decoding_workers, epoch_batches, in_batches, made_ahead
-from viewsphere.training.models import Classifier, check_model_name, choose_device
+from viewsphere.training.models import Classifier, choose_device
+from viewsphere.training.networks import check_name
 from viewsphere.training.settings import TrainSettings
 from viewsphere.training.trainer import Trainer, plateau_epochs
 
@@ -36,10 +37,10 @@ def train(
     workers: int | None = None,
     device: Device = "auto",
 ) -> runs.Run:
-    """Train from scratch. The result is the last epoch, or the best one on `val` if that is given."""
+    """Train a classifier. The result is the last epoch, or the best one on `val` if that is given."""
     settings, folder = settings or TrainSettings(), Path(out)
     data, val_data = Dataset.of(dataset), None if val is None else Dataset.of(val)
-    check_model_name(settings.model)
+    check_name(settings.model, settings.pretrained)
     _check_data(data, val_data)
     inputs = {
         "settings": settings.model_dump(exclude={"epochs"}),
@@ -51,7 +52,12 @@ def train(
     with claiming(folder, runs.RECORD):
         if _is_finished(folder, inputs, settings.epochs):
             return runs.Run(folder)
-        record: dict[str, Any] = {"format_version": runs.FORMAT_VERSION, **inputs, "epochs": settings.epochs, "classes": data.classes}
+        record: dict[str, Any] = {
+            "format_version": runs.FORMAT_VERSION,
+            **inputs,
+            "epochs": settings.epochs,
+            "classes": data.classes,
+        }
         write_json(folder / runs.RECORD, record | {"complete": False})
         runs.save_seen(folder, data, val_data)
         with torch.random.fork_rng(devices=[0] if torch_device.type == "cuda" else []):

@@ -1,21 +1,13 @@
 """Networks, the device that they run on, and the one preprocessing that every image takes."""
 
 import torch
-import torchvision
 from torch import nn
 
-from viewsphere.support.errors import UserError, unknown
+from viewsphere.support.errors import UserError
 from viewsphere.support.hardware import allotted_cores
 from viewsphere.support.settings import Device
-
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
-
-def check_model_name(name: str) -> None:
-    # These two return extra outputs while they train.
-    known = set(torchvision.models.list_models(module=torchvision.models)) - {"googlenet", "inception_v3"}
-    if name.lower() not in known:
-        raise unknown("model", name, known)
+from viewsphere.training import networks
+from viewsphere.training.settings import TrainSettings
 
 
 class Classifier(nn.Module):
@@ -24,15 +16,12 @@ class Classifier(nn.Module):
     mean: torch.Tensor
     deviation: torch.Tensor
 
-    def __init__(self, name: str, classes: int, size: int) -> None:
+    def __init__(self, settings: TrainSettings, classes: int, size: int, *, first_weights: bool = True) -> None:
         super().__init__()
-        check_model_name(name)
         self.size = size
-        self.network = torchvision.models.get_model(
-            name, num_classes=classes, **({"image_size": size} if name.lower().startswith("vit") else {})
-        )
-        self.register_buffer("mean", 255 * torch.tensor(_MEAN)[:, None, None], persistent=False)
-        self.register_buffer("deviation", 255 * torch.tensor(_DEVIATION)[:, None, None], persistent=False)
+        self.network, scaling = networks.build(settings.model, settings.pretrained, classes, size, first_weights)
+        self.register_buffer("mean", 255 * torch.tensor(scaling["mean"])[:, None, None], persistent=False)
+        self.register_buffer("deviation", 255 * torch.tensor(scaling["std"])[:, None, None], persistent=False)
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:

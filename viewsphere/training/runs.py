@@ -11,6 +11,7 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath, read_record, replacing, sha256
 from viewsphere.training.models import Classifier
+from viewsphere.training.settings import TrainSettings
 from viewsphere.views.ranges import Views
 
 FORMAT_VERSION = 1
@@ -46,7 +47,8 @@ class Run:
             raise UserError(
                 f"{self.folder / WEIGHTS} is not the file that this run wrote. Run `viewsphere train` again."
             )
-        model = Classifier(self.record["settings"]["model"], len(self.classes), self.record["trained_on"]["size"])
+        settings = TrainSettings(**self.record["settings"])
+        model = Classifier(settings, len(self.classes), self.record["trained_on"]["size"], first_weights=False)
         model.network.load_state_dict(torch.load(self.folder / WEIGHTS, "cpu", weights_only=True))
         return model.to(device).eval()
 

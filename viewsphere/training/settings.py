@@ -2,14 +2,16 @@
 
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from viewsphere.support.settings import Settings
 
 
 class TrainSettings(Settings):
-    model: str = "resnet18"
+    model: Annotated[str, AfterValidator(str.lower)] = "resnet18"
     """A torchvision classifier, which starts from random weights."""
+    pretrained: bool = False
+    """Take the model from timm instead, and start from its pretrained weights."""
     epochs: PositiveInt = 30
     """Passes over the data set. Raising it continues a finished run."""
     batch_size: Annotated[int, Field(ge=4)] = 64

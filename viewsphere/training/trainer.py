@@ -33,7 +33,7 @@ class Trainer:
         self.steps_an_epoch = math.ceil(len(targets) / settings.batch_size)
         self._targets = torch.from_numpy(targets).to(device)
         torch.manual_seed(seed_of("weights", settings.seed))
-        self.model = Classifier(settings.model, classes, size).to(device)
+        self.model = Classifier(settings, classes, size).to(device)
         self._optimiser = torch.optim.AdamW(self.model.parameters(), weight_decay=settings.weight_decay, fused=True)
         #: One entry for each finished epoch.
         self.log: list[dict[str, float]] = []

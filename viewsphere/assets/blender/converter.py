@@ -16,6 +16,7 @@ from viewsphere.assets.blender.materials import MaterialMender, plain_material
 from viewsphere.assets.companions import Companions
 from viewsphere.assets.limits import Unusable
 from viewsphere.assets.receipts import Receipt, orientation
+from viewsphere.assets.shapenet import unzipped
 from viewsphere.assets.source import Source
 from viewsphere.assets.surface import Surface, coarsely
 from viewsphere.support.identity import digest
@@ -33,6 +34,7 @@ class Converter:
         scene.clear()
         with tempfile.TemporaryDirectory() as scratch:
             try:
+                source = unzipped(source, Path(scratch, "zipped", "model")) if source.member else source
                 return self._convert(source, Companions(source.path, source.root), Path(scratch))
             except Unusable as reason:
                 return str(reason)

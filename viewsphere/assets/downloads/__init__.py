@@ -1,0 +1,1 @@
+"""Downloading Objaverse and ShapeNet."""

@@ -3,14 +3,16 @@
 import os
 import random
 import shutil
-import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from viewsphere import Dataset, RenderSettings
@@ -35,14 +37,29 @@ def pick_assets(assets, out, count, seed):
     return out
 
 
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    #: The peak resident memory of the command and its workers together, sampled five times a second.
+    bytes: int
+
+
+def measure_command(*arguments):
+    before, start, peak = os.times(), time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-m", "viewsphere", *map(str, arguments)], stdout=sys.stderr)
+    while not psutil.wait_procs([process], timeout=0.2)[0]:
+        with suppress(psutil.NoSuchProcess):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
+    assert process.returncode == 0
+    seconds, after = time.perf_counter() - start, os.times()
+    return Cost(seconds, sum(after[2:4]) - sum(before[2:4]), peak)
+
+
 def time_render(assets, out, per_scene, *options):
     """Wall seconds an image for the whole `viewsphere render` command, and its data set."""
     shutil.rmtree(out, ignore_errors=True)
     command = ["render", assets, "--out", out, "--views", "full", "--per-scene", per_scene, *options]
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "viewsphere", *map(str, command)], check=True)
-    seconds = time.perf_counter() - start
-    return seconds / len(dataset := Dataset(out)), dataset
+    return measure_command(*command).seconds / len(dataset := Dataset(out)), dataset
 
 
 def time_peer(handler, name, assets, out, per_scene, workers=None):

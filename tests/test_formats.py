@@ -1,14 +1,18 @@
 """Files that Blender itself wrote, and ShapeNet's layouts."""
 
+import base64
+import json
 import shutil
 import subprocess
 import sys
 import zipfile
 
+import DracoPy
+import meshopt
 import numpy as np
 import pytest
 import trimesh
-from helpers import arrow, look, prepared_mesh, save, where, write
+from helpers import RED, arrow, look, painted, prepared_mesh, save, where, write
 
 import viewsphere as vs
 
@@ -20,7 +24,7 @@ bpy.ops.import_scene.gltf(filepath=f"{folder}/plain/arrow.glb")
 meshes = [item for item in bpy.data.objects if item.type == "MESH"]
 bpy.ops.object.light_add(location=(0, 0, 50))
 bpy.ops.object.camera_add(location=(90, 0, 0))
-bpy.ops.export_scene.gltf(filepath=f"{folder}/draco/arrow.glb", export_draco_mesh_compression_enable=True, export_lights=True)
+bpy.ops.export_scene.gltf(filepath=f"{folder}/lit/arrow.glb", export_cameras=True, export_lights=True)
 bpy.ops.export_scene.fbx(filepath=f"{folder}/fbx/Pfeil ü.FBX")
 for kind in ("usda", "usdz"):
     bpy.ops.wm.usd_export(filepath=f"{folder}/{kind}/arrow.{kind}")
@@ -48,7 +52,7 @@ rig.driver_add("location", 0).driver.expression = f"open({folder + '/ran'!r}, 'w
 bpy.ops.wm.save_as_mainfile(filepath=f"{folder}/blend/arrow.blend")
 os._exit(0)
 """
-KINDS = ["draco", "fbx", "usda", "usdz", "stl", "ply", "rigged", "blend", "off"]
+KINDS = ["lit", "fbx", "usda", "usdz", "stl", "ply", "rigged", "blend", "off"]
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +81,41 @@ def test_each_format_gives_the_same_upright_object(exported, tmp_path, kind):
             tmp_path / "assets", tmp_path / "data", "azimuth=90,polar=90", backgrounds="none"
         ).values()
         assert where(image, 0)[0] < 24
+
+
+@pytest.mark.parametrize("kind", ["draco", "meshopt"])
+def test_a_compressed_copy_is_read_and_shares_its_geometry(tmp_path, kind):
+    mesh = trimesh.creation.icosphere(2).apply_scale((1, 2, 3))
+    save(tmp_path / "in/plain.glb", [painted(mesh.copy(), RED)])
+    points, indices = mesh.vertices.astype(np.float32), mesh.faces.astype(np.uint32)
+    primitive = {"attributes": {"POSITION": 0}, "indices": 1}
+    accessors = [
+        {"componentType": 5126, "type": "VEC3", "count": len(points), "min": [-1, -2, -3], "max": [1, 2, 3]},
+        {"componentType": 5125, "type": "SCALAR", "count": indices.size},
+    ]
+    if kind == "draco":
+        name, data = "KHR_draco_mesh_compression", [DracoPy.encode(points, indices, quantization_bits=11)]
+        primitive["extensions"] = {name: {"bufferView": 0, "attributes": {"POSITION": 0}}}
+        views = [{"buffer": 0, "byteLength": len(data[0])}]
+    else:
+        name, data, views = "EXT_meshopt_compression", [], []
+        for number, (values, mode) in enumerate([(points, "ATTRIBUTES"), (indices.ravel(), "TRIANGLES")]):
+            data.append(meshopt.encode_gltf_buffer(values, mode))
+            how = {"buffer": number, "byteLength": len(data[-1]), "byteStride": values[0].nbytes, "count": len(values)}
+            views.append({"buffer": 2, "byteLength": values.nbytes, "extensions": {name: how | {"mode": mode}}})
+            accessors[number]["bufferView"] = number
+    uris = ["data:application/octet-stream;base64," + base64.b64encode(part).decode() for part in data]
+    document = {
+        "asset": {"version": "2.0"}, "extensionsUsed": [name], "extensionsRequired": [name],
+        "scenes": [{"nodes": [0]}], "nodes": [{"mesh": 0}], "meshes": [{"primitives": [primitive]}],
+        "accessors": accessors, "bufferViews": views,
+        "buffers": [{"uri": uri, "byteLength": len(part)} for uri, part in zip(uris, data, strict=True)]
+        + [{"byteLength": 99999, "extensions": {name: {"fallback": True}}}] * (kind == "meshopt"),
+    }  # fmt: skip
+    write(tmp_path / "in/packed.gltf", json.dumps(document))
+    packed, plain = vs.prepare(tmp_path / "in", tmp_path / "assets").assets
+    assert packed.geometry == plain.geometry
+    assert prepared_mesh(tmp_path / "assets", packed).extents == pytest.approx([0.8 / 3, 0.8, 1.6 / 3], abs=0.002)
 
 
 def test_a_crash_or_hang_in_blender_costs_that_one_file(tmp_path, monkeypatch):

@@ -129,6 +129,19 @@ def test_stray_geometry_goes_and_a_long_pole_stays(tmp_path):
         assert any("stray" in repair for repair in asset.repairs) == (name in ("spike.obj", "speck.glb"))
 
 
+def test_an_inside_out_outline_goes_and_an_inside_out_part_stays(tmp_path):
+    def inside_out(mesh):
+        mesh.invert()
+        return mesh
+
+    save(tmp_path / "in/outlined.glb", [box(colour=RED), inside_out(box((1.02, 1.02, 1.02), colour=(0, 0, 0)))])
+    save(tmp_path / "in/flipped.glb", [box(colour=RED), inside_out(box((0.4, 0.4, 2), (0, 0.7, 0), BLUE))])
+    assert {name: asset.triangles for name, asset in prepare(tmp_path)[0].items()} == {
+        "outlined.glb": 12,
+        "flipped.glb": 24,
+    }
+
+
 def test_doubled_faces_are_as_bright_as_plain_ones(tmp_path, engine):
     cube = trimesh.creation.box()
     vertices, faces = np.array(cube.vertices), np.array(cube.faces)

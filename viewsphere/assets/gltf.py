@@ -1,69 +1,71 @@
-"""Checking a glTF file from its JSON alone, before Blender spends time on it."""
+"""Checking a glTF file from its JSON alone, and rewriting it into one that Blender can safely read."""
 
+import base64
 import json
-import shutil
 import struct
+from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from urllib.parse import quote, unquote
 
 from viewsphere.assets.companions import Companions
+from viewsphere.assets.compression import COMPRESSIONS, decompress
+from viewsphere.assets.gltf_document import read_document
 from viewsphere.assets.limits import Unusable, check_triangles
 
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
-def read_document(file: BinaryIO) -> dict[str, Any]:
-    """The JSON of a .gltf or .glb file. In a GLB, this leaves `file` at the binary chunk's header."""
-    head = file.read(20)
-    is_binary = head[:4] == b"glTF" and len(head) == 20
-    try:
-        document = json.loads(file.read(struct.unpack_from("<I", head, 12)[0]) if is_binary else head + file.read())
-        version = document["asset"]["version"]
-    except (ValueError, KeyError, TypeError):
-        raise Unusable("it is not a glTF 2 file, or is cut short") from None
-    if not str(version).startswith("2"):
-        raise Unusable(f"it is glTF {version}, and only version 2 can be read")
-    if is_binary and struct.unpack_from("<I", head, 8)[0] > Path(file.name).stat().st_size:
-        raise Unusable("it is cut short: download it again")
-    return document
-
-
-def stage_gltf(companions: Companions, scratch: Path, reads_meshopt: bool) -> Path:
-    """The file itself if it is self-contained, and otherwise a copy that names only files in `scratch`."""
+def stage_gltf(companions: Companions, scratch: Path) -> Path:
+    """The file itself if it is plain and self-contained, and otherwise a copy that names only files in `scratch`."""
     with companions.mesh.open("rb") as file:
         document = read_document(file)
-        required = document.get("extensionsRequired", [])
-        if "KHR_texture_basisu" in required:
+        if "KHR_texture_basisu" in document.get("extensionsRequired", []):
             raise Unusable("its textures are KTX2, which Blender cannot read: export it with PNG or JPEG textures")
-        if any(name.endswith("_meshopt_compression") for name in required) and not reads_meshopt:
-            raise Unusable("it is compressed with meshopt, which needs Blender 5.2: prepare it on Python 3.13")
         check_triangles(_count_triangles(document))
-
-        outside = [
-            (kind, item)
-            for kind in ("buffers", "images")
-            for item in document.get(kind, [])
-            if not item.get("uri", "data:").startswith("data:")
-        ]
-        if not outside:
+        is_compressed = COMPRESSIONS & set(document.get("extensionsUsed", []))
+        if not (_link_companions(document, companions, scratch) or is_compressed):
             return companions.mesh
-        for number, (kind, item) in enumerate(outside):
-            name = unquote(item["uri"])
-            link = scratch / str(number) / (Path(name.replace("\\", "/")).name.strip(".") or "unnamed")
-            link.parent.mkdir()
-            if found := companions.find(name) or companions.find(item["uri"]):
-                link.symlink_to(found)
-            elif kind == "buffers":
-                raise Unusable(f"its data file {name} is missing, or lies outside the source folder")
-            item["uri"] = quote(link.relative_to(scratch).as_posix())
-        text = json.dumps(document).encode()
-        text += b" " * (-len(text) % 4)
-        size = 20 + len(text) + companions.mesh.stat().st_size - file.tell()
-        with (scratch / "staged.glb").open("wb") as staged:
-            staged.write(struct.pack("<4sIII4s", b"glTF", 2, size, len(text), b"JSON") + text)
-            shutil.copyfileobj(file, staged)
+        binary_chunk = file.read()
+
+    @cache
+    def read_buffer(number: int) -> bytes:
+        if not (uri := document["buffers"][number].get("uri")):
+            return binary_chunk[8:]
+        return (
+            base64.b64decode(uri.partition(",")[2])
+            if uri.startswith("data:")
+            else (scratch / unquote(uri)).read_bytes()
+        )
+
+    if is_compressed:
+        size = (scratch / "plain.bin").write_bytes(decompress(document, read_buffer))
+        document["buffers"].append({"uri": "plain.bin", "byteLength": size})
+    text = json.dumps(document).encode()
+    text += b" " * (-len(text) % 4)
+    header = struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text) + len(binary_chunk), len(text), b"JSON")
+    (scratch / "staged.glb").write_bytes(header + text + binary_chunk)
     return scratch / "staged.glb"
+
+
+def _link_companions(document: dict[str, Any], companions: Companions, scratch: Path) -> int:
+    """Point each URI at a link in `scratch`, and count them. A missing image's link is left dangling."""
+    outside = [
+        (kind, item)
+        for kind in ("buffers", "images")
+        for item in document.get(kind, [])
+        if not item.get("uri", "data:").startswith("data:")
+    ]
+    for number, (kind, item) in enumerate(outside):
+        name = unquote(item["uri"])
+        link = scratch / str(number) / (Path(name.replace("\\", "/")).name.strip(".") or "unnamed")
+        link.parent.mkdir()
+        if found := companions.find(name) or companions.find(item["uri"]):
+            link.symlink_to(found)
+        elif kind == "buffers" and not COMPRESSIONS & set(item.get("extensions", ())):  # Not a mere fallback.
+            raise Unusable(f"its data file {name} is missing, or lies outside the source folder")
+        item["uri"] = quote(link.relative_to(scratch).as_posix())
+    return len(outside)
 
 
 def _count_triangles(document: dict[str, Any]) -> int:

@@ -10,6 +10,7 @@ from viewsphere.assets.companions import Companions
 from viewsphere.assets.discovery import find_sources
 from viewsphere.assets.limits import Unusable, check_bytes
 from viewsphere.assets.receipts import Receipt, glb_name, orientation
+from viewsphere.assets.sameness import shared_geometries
 from viewsphere.assets.scenes import export_built_in_scenes
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.assets.shapenet import zipped_content
@@ -51,7 +52,10 @@ def prepare(
         _convert([item for item in items if not item.problem and not item.receipt], folder, settings, workers)
         _skip_duplicates(items)
         skipped = [Skipped(item.source.id, item.problem) for item in items if item.problem]
-        assets = [_asset(item, item.receipt) for item in items if item.receipt and not item.problem]
+        kept = [(item, item.receipt) for item in items if item.receipt and not item.problem]
+        earlier = {asset.geometry for asset in Catalog.load(folder).assets} if (folder / CATALOG).exists() else set()
+        geometries = shared_geometries({receipt.geometry: receipt.shape for _, receipt in kept}, earlier)
+        assets = [_asset(item, receipt, geometries[receipt.geometry]) for item, receipt in kept]
         if not assets:
             raise UserError(f"No mesh could be prepared: {some(f'{s.source} ({s.reason})' for s in skipped)}.")
         catalog = Catalog(assets, skipped, scenes, settings.detail)
@@ -114,7 +118,7 @@ def _skip_duplicates(items: list[_Item]) -> None:
                 first |= dict.fromkeys(marks, item.source.id)
 
 
-def _asset(item: _Item, receipt: Receipt) -> Asset:
+def _asset(item: _Item, receipt: Receipt, geometry: str) -> Asset:
     source = item.source
     up, front = orientation(source)
     return Asset(
@@ -129,7 +133,7 @@ def _asset(item: _Item, receipt: Receipt) -> Asset:
         front=front,
         front_known=bool(source.front),
         split=source.split,
-        geometry=receipt.geometry,
+        geometry=geometry,
         triangles=receipt.triangles,
         repairs=receipt.repairs,
     )

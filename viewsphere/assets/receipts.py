@@ -21,6 +21,8 @@ def glb_name(key: str) -> str:
 class Receipt:
     sha256: str
     geometry: str
+    #: What `geometry` is a hash of, before rounding.
+    shape: list[float]
     #: Equal for the same shape in the same pose and colours.
     look: str
     triangles: int

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 
 from viewsphere.assets.limits import Unusable
 from viewsphere.assets.surface import Surface
@@ -42,6 +43,31 @@ def without_strays(surface: Surface, repairs: set[str]) -> Surface:
     return surface
 
 
+def without_shells(surface: Surface, one_sided: list[int], repairs: set[str]) -> Surface:
+    """Drop inside-out shells around the object: cartoon outlines and sky domes.
+
+    A viewer culls the near side of these one-sided materials. Cycles would show nothing else.
+    """
+    for material in one_sided:
+        if not (own := surface.materials == material).any() or own.all():
+            continue
+        flux = surface.facing[own] * surface.areas[own, None]
+        corners, area = surface.corners[own], surface.areas[own].sum()
+        is_closed = np.linalg.norm(flux.sum(axis=0)) < 0.1 * area
+        heights = np.einsum("fx,fx->f", flux, corners[:, 0] - corners[:, 0].mean(axis=0))
+        if not is_closed or heights.sum() > -0.05 * np.abs(heights).sum():  # Their sum is three times the volume.
+            continue
+        (low, high), (inner_low, inner_high) = surface[own].bounds(), surface[~own].bounds()
+        slack = 0.025 * (high - low).max()
+        is_dome = (low + slack < inner_low).all() and (high - slack > inner_high).all()
+        gaps = KDTree(surface.corners[~own].reshape(-1, 3)).query(corners[:: len(corners) // 1000 + 1, 0])[0]
+        is_large = np.linalg.norm(high - low) > 0.7 * np.linalg.norm(inner_high - inner_low)  # Unlike a cabin's lining.
+        if is_dome or (is_large and np.mean(gaps < slack) > 0.9):
+            repairs.add("removed an inside-out shell that would hide it")
+            surface = surface[~own]
+    return surface
+
+
 def group_ids(*columns: np.ndarray) -> np.ndarray:
     """Numbers from 0 up, equal where all the integer columns are."""
     key = np.zeros(len(columns[0]), np.uint64)
@@ -50,7 +76,7 @@ def group_ids(*columns: np.ndarray) -> np.ndarray:
     return np.unique(key, return_inverse=True)[1]
 
 
-def _firsts(groups: np.ndarray) -> np.ndarray:
+def firsts(groups: np.ndarray) -> np.ndarray:
     first = np.zeros(len(groups), bool)
     first[np.unique(groups, return_index=True)[1]] = True
     return first
@@ -67,8 +93,8 @@ def without_copies(surface: Surface, repairs: set[str]) -> tuple[Surface, np.nda
         return surface, np.zeros(len(surface), bool)
     winding = (ids[:, 0] < ids[:, 1]) ^ (ids[:, 1] < ids[:, 2]) ^ (ids[:, 2] < ids[:, 0])
     paint = [np.rint(np.nan_to_num(layer.sum(axis=1)) * 1000).astype(np.int64).T for layer in surface.layers.values()]
-    kept = _firsts(group_ids(place, winding))
-    kept[kept] = _firsts(group_ids(place, surface.materials, *(column for part in paint for column in part))[kept])
+    kept = firsts(group_ids(place, winding))
+    kept[kept] = firsts(group_ids(place, surface.materials, *(column for part in paint for column in part))[kept])
     repairs.add("separated or merged doubled faces")
     return surface[kept], np.bincount(place[kept])[place[kept]] > 1
 
@@ -107,13 +133,3 @@ def with_sound_normals(surface: Surface, repairs: set[str]) -> Surface:
     inverted = agreement.sum(axis=1, keepdims=True) < 0
     normals, agreement = np.where(inverted, -normals, normals), np.where(inverted, -agreement, agreement)
     return replace(surface, normals=np.where(agreement < 0.1, surface.facing[:, None], normals))
-
-
-def clustered(surface: Surface, cells: int) -> Surface:
-    """Merge the corners in each cell of a grid: a rough reduction, but one that takes seconds for millions of faces."""
-    ids = surface.vertex_ids(cells)
-    kept = (ids != np.roll(ids, 1, axis=1)).all(axis=1)
-    kept[kept] = _firsts(group_ids(*np.sort(ids[kept], axis=1).T))
-    sums = [np.bincount(ids.ravel(), surface.corners[..., axis].ravel()) for axis in range(3)]
-    centres = (np.stack(sums, axis=1) / np.bincount(ids.ravel())[:, None]).astype(np.float32)
-    return replace(surface[kept], corners=centres[ids[kept]])

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from viewsphere.support.identity import digest
 from viewsphere.views.camera import OBJECT_RADIUS
 
 #: The layer of linear RGBA vertex colours. Every other layer is a UV map.
@@ -107,14 +106,14 @@ class Surface:
         )
         return centroid, second / 12 - np.outer(centroid, centroid)
 
-    def geometry(self) -> str:
-        """A hash of the shape that survives moving, scaling, turning, mirroring and another file format."""
+    def shape(self) -> list[float]:
+        """Four measures that survive moving, scaling, turning, mirroring and another file format."""
         centroid, covariance = self.moments()
         spread = np.trace(covariance)
         offsets = self.corners - centroid.astype(np.float32)
         reach = np.einsum("fcx,fcx->fc", offsets, offsets).max()
         shares = np.linalg.eigvalsh(covariance)[:2] / spread
-        return digest([len(self), coarsely([*shares, np.log(self.areas.sum() / spread), np.log(reach / spread)])])[:32]
+        return np.array([*shares, *np.log([self.areas.sum() / spread, reach / spread])]).tolist()
 
 
 def coarsely(values: "np.typing.ArrayLike") -> list[int]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
-    "render": ("bpy", "cv2", "OpenEXR", "scipy", "trimesh"),
+    "render": ("bpy", "cv2", "DracoPy", "meshopt", "OpenEXR", "scipy", "trimesh"),
     "train": ("torch", "torchvision", "timm", "imagecorruptions"),
 }
 _SYSTEM_LIBRARIES = """{error}
@@ -43,7 +43,9 @@ def unknown(what: str, name: str, known: Iterable[str]) -> UserError:
     """The error for a name that is not among `known`, with the nearest ones."""
     known = sorted(known)
     # LVIS tells senses apart in brackets, so "car" is far from "car_(automobile)" in spelling.
-    longer = sorted((other for other in known if other.startswith(f"{name.lower()}_")), key=lambda other: "(" not in other)
+    longer = sorted(
+        (other for other in known if other.startswith(f"{name.lower()}_")), key=lambda other: "(" not in other
+    )
     near = longer[:3] or difflib.get_close_matches(name.lower(), known, n=3)
     hint = f"Did you mean {' or '.join(map(repr, near))}?" if near else f"Choose from: {some(known, 20)}."
     return UserError(f"There is no {what} {name!r}. {hint}")

@@ -13,6 +13,7 @@ from viewsphere.assets import axes, repairs, scans
 from viewsphere.assets.blender import meshes, scene
 from viewsphere.assets.blender.importers import import_file
 from viewsphere.assets.blender.materials import MaterialMender, plain_material
+from viewsphere.assets.blender.reduction import reduced
 from viewsphere.assets.companions import Companions
 from viewsphere.assets.limits import Unusable
 from viewsphere.assets.receipts import Receipt, orientation
@@ -42,40 +43,25 @@ class Converter:
     def _convert(self, source: Source, companions: Companions, scratch: Path) -> tuple[bytes, Receipt]:
         notes: set[str] = set()
         surface, materials, to_file_axes = _load(companions, scratch, notes)
+        triangles = len(surface)  # Counted now, since which faces have no area depends on rounding.
+        one_sided = [number for number, material in enumerate(materials) if material and material.use_backface_culling]
+        surface = repairs.without_shells(repairs.without_broken_faces(surface, notes), one_sided, notes)
         mender = MaterialMender(companions, scratch, 4 * self.detail or None, notes)
-        surface, materials = mender.mend(repairs.without_broken_faces(surface, notes), materials)
+        surface, materials = mender.mend(surface, materials)
 
         turn = np.eye(4)
         turn[:3, :3] = axes.file_to_world(*orientation(source)) @ to_file_axes
         surface = repairs.without_strays(surface, notes).transformed(turn).normalised()
-        geometry = surface.geometry()
+        geometry = digest(coarsely(shape := [triangles, *surface.shape()]))[:32]
         look = digest([geometry, [coarsely(moment) for moment in surface.moments()], mender.look(surface, materials)])
         surface, twins = repairs.without_copies(surface, notes)
         if self.detail:
-            surface, twins = self._reduced(surface, twins, notes)
+            surface, twins = reduced(surface, twins, self.detail, notes)
         surface = repairs.with_sheets_apart(repairs.with_sound_normals(surface, notes), twins).normalised()
 
         glb = _export(surface, materials, scratch / "asset.glb")
         checksum = hashlib.sha256(glb).hexdigest()
-        return glb, Receipt(checksum, geometry, look, len(surface), sorted(notes), companions.asked)
-
-    def _reduced(self, surface: Surface, twins: np.ndarray, notes: set[str]) -> tuple[Surface, np.ndarray]:
-        """About three triangles for each pixel that an object covers. Twins stay whole, or their sides would cross."""
-        budget = self.detail**2 // 2
-        if np.count_nonzero(~twins) <= 1.6 * budget:
-            return surface, twins
-        best = whole = surface[~twins]
-        # Foliage and wires vanish when they are reduced too far, which shows as lost area.
-        if len(whole) > 10 * budget:
-            rough = repairs.clustered(whole, int(1.25 * self.detail))
-            best = rough if rough.areas.sum() > 0.8 * whole.areas.sum() else whole
-        while budget < 0.7 * len(best):
-            attempt = meshes.decimated(best, budget)
-            best, budget = attempt if attempt.areas.sum() > 0.95 * best.areas.sum() else best, 3 * budget
-        best = best[best.areas > 0]
-        if len(best) < len(whole):
-            notes.add(f"reduced {len(whole):,} triangles to {len(best):,}")
-        return Surface.join([best, surface[twins]]), np.arange(len(best) + twins.sum()) >= len(best)
+        return glb, Receipt(checksum, geometry, shape, look, len(surface), sorted(notes), companions.asked)
 
 
 def _load(companions: Companions, scratch: Path, notes: set[str]) -> tuple[Surface, list[Any], np.ndarray]:

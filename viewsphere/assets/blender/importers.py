@@ -17,7 +17,7 @@ def import_file(companions: Companions, scratch: Path, repairs: set[str]) -> np.
     """Import a mesh. Returns the (3, 3) rotation from Blender's axes back to the file's."""
     path, suffix = str(companions.mesh), companions.mesh.suffix.lower()
     if suffix in (".glb", ".gltf"):
-        staged = stage_gltf(companions, scratch, reads_meshopt=bpy.app.version >= (5, 2))
+        staged = stage_gltf(companions, scratch)
         bpy.ops.import_scene.gltf(filepath=str(staged), disable_bone_shape=True, import_scene_extras=False)
         return _FROM_GLTF_IMPORT
     if suffix == ".obj":

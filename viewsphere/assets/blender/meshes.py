@@ -34,7 +34,7 @@ def gather_scene(repairs: set[str]) -> tuple[Surface, list[Any]]:
         materials += [material for material in dict.fromkeys(slots) if material not in materials]
         check_triangles(count := count + len(item.data.loops) - 2 * len(item.data.polygons))
         if (key := (item.data.as_pointer(), *slots)) not in local:
-            local[key] = _read_mesh(item.data, np.array([materials.index(material) for material in slots]))
+            local[key] = read_mesh(item.data, np.array([materials.index(material) for material in slots]))
         placed.append((local[key], np.array(instance.matrix_world)))
     if not count:
         has_points = any(mesh.vertices for mesh in bpy.data.meshes) or bpy.data.pointclouds
@@ -46,7 +46,7 @@ def gather_scene(repairs: set[str]) -> tuple[Surface, list[Any]]:
     return Surface.join([part.transformed(matrix) for part, matrix in placed if len(part)]), materials
 
 
-def _read_mesh(mesh: Any, slots: np.ndarray) -> Surface:
+def read_mesh(mesh: Any, slots: np.ndarray) -> Surface:
     loops = read_array(mesh.loop_triangles, "loops", 3, np.int32)
     vertices = read_array(mesh.loops, "vertex_index", 1, np.int32)[loops, 0]
     layers = {
@@ -91,12 +91,3 @@ def build_object(surface: Surface, materials: list[Any]) -> Any:
     item = bpy.data.objects.new("asset", mesh)
     bpy.context.scene.collection.objects.link(item)
     return item
-
-
-def decimated(surface: Surface, triangles: int) -> Surface:
-    slots = np.arange(surface.materials.max() + 1)
-    item = build_object(surface, [None] * len(slots))
-    item.modifiers.new("reduce", "DECIMATE").ratio = triangles / len(surface)
-    reduced = _read_mesh(item.evaluated_get(bpy.context.evaluated_depsgraph_get()).data, slots)
-    bpy.data.batch_remove([item.data, item])
-    return reduced

@@ -65,7 +65,8 @@ class Recipe:
             scene.camera.matrix_world = Matrix(pose.tolist())
             if self.name == "converged":
                 x0, y0, x1, y1 = (
-                    np.array(shot.camera.window(read_array(item.data.vertices, "co", 3), 4)) / shot.camera.size
+                    np.array(shot.camera.window(shot.camera.project(read_array(item.data.vertices, "co", 3)), 4))
+                    / shot.camera.size
                 )
                 render = scene.render
                 render.use_border = True

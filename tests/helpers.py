@@ -1,6 +1,8 @@
 """Small meshes, and ways to look at what became of them."""
 
 import io
+import json
+import struct
 import subprocess
 import sys
 import tarfile
@@ -94,3 +96,13 @@ def decoded(data):
 def cli(*arguments, **options):
     command = [sys.executable, "-m", "viewsphere", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def edit_glb(path, change):
+    data = path.read_bytes()
+    (length,) = struct.unpack_from("<I", data, 12)
+    change(document := json.loads(data[20 : 20 + length]))
+    text = json.dumps(document).encode()
+    text += b" " * (-len(text) % 4)
+    rest = data[20 + length :]
+    path.write_bytes(struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text) + len(rest), len(text), b"JSON") + text + rest)

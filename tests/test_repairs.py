@@ -2,7 +2,6 @@
 
 import io
 import json
-import struct
 
 import numpy as np
 import pytest
@@ -14,6 +13,7 @@ from helpers import (
     WHITE,
     box,
     decoded,
+    edit_glb,
     look,
     mean_colour,
     members,
@@ -42,16 +42,6 @@ def obj_of(vertices, faces, head=""):
 def png(colour, size=2, mode="RGB"):
     Image.new(mode, (size, size), colour).save(data := io.BytesIO(), "png")
     return data.getvalue()
-
-
-def edit_glb(path, change):
-    data = path.read_bytes()
-    (length,) = struct.unpack_from("<I", data, 12)
-    change(document := json.loads(data[20 : 20 + length]))
-    text = json.dumps(document).encode()
-    text += b" " * (-len(text) % 4)
-    rest = data[20 + length :]
-    path.write_bytes(struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text) + len(rest), len(text), b"JSON") + text + rest)
 
 
 def prepare(tmp_path, **settings):
@@ -90,7 +80,8 @@ def test_prepared_plus_skipped_is_the_input(tmp_path):
         "points.glb": "no faces", "points.ply": "no faces", "cut.glb": "cut short", "empty.obj": "empty",
         "twin.glb": "same mesh as cube.glb", "twin larger.glb": "same mesh as cube.glb", "page.glb": "not a glTF",
         "old.3ds": "not supported", "junk.fbx": "could not read", "line.obj": "area", "huge.stl": "limit is 2 GiB",
-        "dense.glb": "limit is 30,000,000", "ktx.glb": "KTX2", "unwanted.glb": "excludes", "gone.glb": "not in the folder",
+        "dense.glb": "limit is 30,000,000", "ktx.glb": "KTX2",
+        "unwanted.glb": "excludes", "gone.glb": "not in the folder",
     }  # fmt: skip
     assert skipped.keys() == expected.keys()
     assert {name: skipped[name] for name, words in expected.items() if words not in skipped[name]} == {}

@@ -23,6 +23,8 @@ _PUBLIC = {
     "fetch_study": "study.downloads",
     "RenderSettings": "render.settings",
     "render_dataset": "render.job",
+    "estimate_render": "render.estimate",
+    "check_machine": "doctor",
     "show_page": "show.pages",
     "TrainSettings": "training.settings",
     "train": "training.loop",

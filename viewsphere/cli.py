@@ -34,6 +34,14 @@ def demo(*, out: Out = Path("demo"), workers: Workers = None, device: OnDevice =
     print(viewsphere.demo(out, workers=workers, device=device))
 
 
+@app.command(sort_key=0.5)
+def doctor() -> None:
+    """Report what works on this machine, and how to mend what doesn't."""
+    findings = viewsphere.check_machine()
+    print(*findings, sep="\n")
+    sys.exit(0 if all(finding.works for finding in findings) else 1)
+
+
 fetch = App(name="fetch", help="Download meshes and weights. Nothing else needs a network.", sort_key=1)
 app.command(fetch)
 
@@ -69,12 +77,17 @@ def render(
     assets: Path,
     /,
     *,
-    out: Out,
+    out: Annotated[Path | None, Parameter(help="The folder to write. Running the command again continues it.")] = None,
     settings: Annotated[RenderSettings, Flat],
+    estimate: Annotated[bool, Parameter(help="Only time a few samples, and predict the time and disk space.")] = False,
     workers: Workers = None,
     device: OnDevice = "auto",
 ) -> None:
     """Render prepared assets into a data set of WebDataset shards."""
+    if estimate:
+        return print(viewsphere.estimate_render(assets, settings, workers=workers, device=device))
+    if not out:
+        raise UserError("Give --out, the folder for the data set.")
     dataset = viewsphere.render_dataset(assets, out, settings, workers=workers, device=device)
     print(f"{out} holds {len(dataset)} samples")
 

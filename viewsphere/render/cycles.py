@@ -119,7 +119,7 @@ class Cycles:
             self._sky.texture_mapping.rotation[2] = math.radians(-shot.yaw)
             pose = np.linalg.inv(FLIP_CAMERA_AXES @ shot.camera.world_to_camera)
             self._scene.camera.matrix_world = Matrix(pose.tolist())
-            x0, y0, x1, y1 = window = shot.camera.window(self._points, margin=1)
+            x0, y0, x1, y1 = window = shot.camera.window(shot.camera.project(self._points))
             most = self._all_faces.coverage(shot.camera, window)
             least = most if self._opaque_faces is self._all_faces else self._opaque_faces.coverage(shot.camera, window)
             # Blender rounds the border down to whole pixels, and counts rows from the bottom.

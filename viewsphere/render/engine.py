@@ -1,5 +1,6 @@
 """What an engine does: turn one asset, one panorama and some cameras into colour and coverage."""
 
+import pkgutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,9 +10,9 @@ import numpy as np
 
 from viewsphere.assets.panoramas import Panorama
 from viewsphere.render.plan import Shot
+from viewsphere.render.settings import RenderSettings
 
-#: Each is built as `Engine(settings, gpu, threads)`, in a worker.
-ENGINES = {"cycles": "viewsphere.render.cycles:Cycles"}
+_ENGINES = {"cycles": "viewsphere.render.cycles:Cycles", "raster": "viewsphere.render.raster.engine:Raster"}
 
 
 @dataclass(frozen=True)
@@ -42,3 +43,8 @@ class Engine(Protocol):
     def load(self, asset: Path) -> None: ...
 
     def draw(self, panorama: Panorama, shots: Sequence[Shot]) -> Iterator[Frame]: ...
+
+
+def open_engine(settings: RenderSettings, gpu: bool, threads: int) -> Engine:
+    """Call this in a worker process only."""
+    return pkgutil.resolve_name(_ENGINES[settings.engine])(settings, gpu, threads)

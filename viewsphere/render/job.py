@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from viewsphere import __version__
+from viewsphere.render.crew import Crew
 from viewsphere.render.plan import Plan, Span
 from viewsphere.render.settings import RenderSettings
 from viewsphere.shards.integrity import check_shards
@@ -14,14 +15,12 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.shards.writer import write_shard
 from viewsphere.support.errors import UserError, naming_missing_extras, some
 from viewsphere.support.files import StrPath, claiming, write_json
-from viewsphere.support.hardware import allotted_cores, allotted_gpus, worker_count
 from viewsphere.support.identity import digest, require_same
-from viewsphere.support.pool import Failure, run_tasks
-from viewsphere.support.progress import progress, say
+from viewsphere.support.pool import Failure
+from viewsphere.support.progress import say
 from viewsphere.support.settings import Device
 from viewsphere.support.tables import write_table
 
-_SECONDS_AN_IMAGE = 600
 _MOST_IN_A_TASK = 512
 
 
@@ -58,34 +57,26 @@ def render_dataset(
 def _render_shards(
     plan: Plan, numbers: list[int], folder: Path, workers: int | None, device: Device
 ) -> Iterator[tuple[int, dict[str, Any]]]:
-    gpus = [] if device == "cpu" else allotted_gpus()
-    workers = worker_count(workers, min(2 * len(gpus), len(allotted_cores())))
+    crew = Crew(plan, workers, device)
     total = sum(len(span.numbers) for number in numbers for span in plan.shards[number])
     # Small jobs are cut finer than objects, so that no worker is left idle at the end.
-    most = min(max(math.ceil(total / workers / 8), 8), _MOST_IN_A_TASK)
+    most = min(max(math.ceil(total / crew.workers / 8), 8), _MOST_IN_A_TASK)
     tasks = {number: [part for span in plan.shards[number] for part in _cut(span, most)] for number in numbers}
     shard_of = {task: number for number, parts in tasks.items() for task in parts}
     results: dict[int, dict[Span, Any]] = {number: {} for number in numbers}
     identity = digest(plan.inputs())
-    timeout = _SECONDS_AN_IMAGE * max(plan.settings.size / 256, 1) ** 2
-
-    with progress(f"render {folder.name}", total) as advance:
-        job = (plan, device == "gpu" or bool(gpus))
-        handler = "viewsphere.render.painter:Painter"
-        for task, result in run_tasks(
-            handler, job, shard_of, workers=workers, timeout=timeout, gpus=gpus, on_steps=advance
-        ):
-            number = shard_of[task]
-            results[number][task] = result
-            if len(results[number]) == len(tasks[number]):
-                done = results.pop(number)
-                failed = {plan.objects[t.object_index].id: r.reason for t, r in done.items() if isinstance(r, Failure)}
-                good = [done[t] for t in tasks[number] if plan.objects[t.object_index].id not in failed]
-                if not good and len(failed) > 1:
-                    raise UserError(f"Every object of a shard failed: {some(f'{k} ({v})' for k, v in failed.items())}.")
-                made_with = {"viewsphere": __version__, **(good[0].made_with if good else {})}
-                notes = {"dataset": identity, "made_with": made_with, "failed": dict(sorted(failed.items()))}
-                yield number, write_shard(folder, number, [painted.chunk for painted in good], notes).entry
+    for task, result in crew.run("viewsphere.render.painter:Painter", shard_of, f"render {folder.name}"):
+        number = shard_of[task]
+        results[number][task] = result
+        if len(results[number]) == len(tasks[number]):
+            done = results.pop(number)
+            failed = {plan.objects[t.object_index].id: r.reason for t, r in done.items() if isinstance(r, Failure)}
+            good = [done[t] for t in tasks[number] if plan.objects[t.object_index].id not in failed]
+            if not good and len(failed) > 1:
+                raise UserError(f"Every object of a shard failed: {some(f'{k} ({v})' for k, v in failed.items())}.")
+            made_with = {"viewsphere": __version__, **(good[0].made_with if good else {})}
+            notes = {"dataset": identity, "made_with": made_with, "failed": dict(sorted(failed.items()))}
+            yield number, write_shard(folder, number, [painted.chunk for painted in good], notes).entry
 
 
 def _cut(span: Span, most: int) -> list[Span]:

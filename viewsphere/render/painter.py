@@ -1,6 +1,5 @@
 """The worker of `render`: some of one object's samples in, packed tar members out."""
 
-import pkgutil
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from typing import Any
 
 from viewsphere.assets.catalog import Asset
 from viewsphere.render.backdrops import panorama_of
-from viewsphere.render.engine import ENGINES, Engine, Frame
+from viewsphere.render.engine import Frame, open_engine
 from viewsphere.render.pictures import DEPTH_UNIT, bounding_box, encode_pictures
 from viewsphere.render.plan import Plan, Shot, Span
 from viewsphere.shards.writer import Chunk, Sample, pack
@@ -28,16 +27,14 @@ class Painted:
 
 class Painter:
     def __init__(self, job: tuple[Plan, bool], threads: int) -> None:
-        self._plan, gpu = job
-        self._engine: Engine = pkgutil.resolve_name(ENGINES[self._plan.settings.engine])(
-            self._plan.settings, gpu, threads
-        )
+        self.plan, gpu = job
+        self._engine = open_engine(self.plan.settings, gpu, threads)
         self._loaded: Asset | None = None
 
     def __call__(self, span: Span) -> Painted | Failure:
-        plan = self._plan
+        plan = self.plan
         asset = plan.objects[span.object_index]
-        self._load(asset)
+        self.load(asset)
         class_index = plan.classes.index(asset.category)
         samples: dict[int, Sample] = {}
         for attempt in range(_ATTEMPTS):
@@ -54,9 +51,9 @@ class Painter:
                 return Painted(pack(samples[number] for number in span.numbers), self._engine.made_with)
         return Failure(f"it came out blank in {_ATTEMPTS} views in a row")
 
-    def _load(self, asset: Asset) -> None:
+    def load(self, asset: Asset) -> None:
         if asset != self._loaded:
-            path = self._plan.assets / asset.file
+            path = self.plan.assets / asset.file
             if not path.is_file() or sha256(path) != asset.sha256:
                 raise UserError(f"{path} ({asset.id}) is missing or was changed. Run `viewsphere prepare` again.")
             self._engine.load(path)
@@ -76,7 +73,7 @@ class Painter:
 
     def _labels(self, asset: Asset, shot: Shot, box: list[int]) -> dict[str, Any]:
         """Every sample has the same keys with the same types, since readers guess a schema from the first few."""
-        camera, settings = shot.camera, self._plan.settings
+        camera, settings = shot.camera, self.plan.settings
         return {
             "object": asset.id,
             "category": asset.category,

@@ -31,8 +31,8 @@ class RenderSettings(Settings):
     """balanced shows every object in every scene, category picks scenes that suit it, and none writes RGBA."""
     scene_kinds: Path | None = None
     """A CSV file with the columns category and kind, which extends the table behind --backgrounds category."""
-    engine: Literal["cycles"] = "cycles"
-    """What draws the object."""
+    engine: Literal["cycles", "raster"] = "cycles"
+    """cycles traces light in Blender. raster draws much the same picture far faster, and needs no Blender."""
     quality: Quality = "standard"
     """draft is for a quick look, and reference is converged."""
     format: Literal["jpg", "png"] = "jpg"

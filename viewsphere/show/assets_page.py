@@ -1,5 +1,6 @@
 """Every prepared object from its front, side and top, so that a wrong orientation can be seen and corrected."""
 
+from importlib.util import find_spec
 from pathlib import Path
 
 from viewsphere.assets.axes import axis_name, file_to_world
@@ -17,9 +18,10 @@ def write_assets_pages(folder: Path, page: Path, workers: int | None) -> None:
     catalog = Catalog.load(folder)
     missing = {folder.absolute() / asset.file: asset for asset in catalog.assets if not _preview(asset).is_file()}
     failures = {}
+    engine = "cycles" if find_spec("bpy") else "raster"
     with progress("draw previews", len(missing)) as advance:
         for file, drawn in run_tasks(
-            "viewsphere.show.previews:Previewer", "cycles", missing, workers=worker_count(workers), timeout=600
+            "viewsphere.show.previews:Previewer", engine, missing, workers=worker_count(workers), timeout=600
         ):
             if isinstance(drawn, Failure):
                 failures[missing[file].id] = drawn.reason

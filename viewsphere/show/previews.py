@@ -1,6 +1,5 @@
 """The worker of `show ASSETS`: one object from its front, side and top, under even light."""
 
-import pkgutil
 from pathlib import Path
 
 import cv2
@@ -8,7 +7,7 @@ import numpy as np
 
 from viewsphere.assets.catalog import Scene
 from viewsphere.assets.panoramas import Panorama
-from viewsphere.render.engine import ENGINES, Engine
+from viewsphere.render.engine import open_engine
 from viewsphere.render.plan import Shot
 from viewsphere.render.settings import RenderSettings
 from viewsphere.support.colour import display, lay_over
@@ -21,7 +20,7 @@ _ANGLES = ((0, 90), (90, 90), (0, 0))
 class Previewer:
     def __init__(self, engine: str, threads: int) -> None:
         settings = RenderSettings(views="full", size=_SIZE, fov=_FOV, engine=engine)
-        self._engine: Engine = pkgutil.resolve_name(ENGINES[engine])(settings, False, threads)
+        self._engine = open_engine(settings, False, threads)
         down, around = np.mgrid[0 : np.pi : 32j, 0 : 2 * np.pi : 64j]
         light = (0.75 + 0.3 * np.cos(down) + 0.35 * np.sin(down) * np.cos(around - 4.2)).astype(np.float32)
         self._panorama = Panorama("preview", np.dstack([light] * 3), display(np.dstack([light] * 3)))

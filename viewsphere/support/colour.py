@@ -47,14 +47,16 @@ def _light_shown_as(pixels: np.ndarray) -> np.ndarray:
 
 def lay_over(picture: np.ndarray, light: np.ndarray, coverage: np.ndarray) -> None:
     """Paint `light` (H, W, 3) into the uint8 `picture`. Partly covered pixels mix as light, as in a camera."""
-    rows, columns = np.nonzero(coverage > 0.002)
-    share, light = coverage[rows, columns], light[rows, columns]
+    covered = np.flatnonzero(coverage > 0.002)
+    share, light = coverage.take(covered), light.reshape(-1, 3).take(covered, axis=0)
     edge = np.flatnonzero(share < 0.998)
-    behind, through = picture[rows[edge], columns[edge]], 1 - share[edge, None]
+    pixels = picture.copy().reshape(-1, 3)
+    behind, through = pixels.take(covered[edge], axis=0), 1 - share[edge, None]
     light_behind = _light_shown_as(behind)
     light[edge] += through * (light_behind - light[edge])
     shown = display(np.concatenate([light, light_behind]))
     # No light shows as some colours of a photo. What the round trip loses is given back.
     lost = behind - shown[len(light) :].astype(np.float32)
     shown[edge] = (shown[edge] + through * lost + 0.5).clip(0, 255)
-    picture[rows, columns] = shown[: len(light)]
+    pixels.view("V3").put(covered, shown[: len(light)].view("V3"))  # Whole pixels move faster than their channels.
+    picture[:] = pixels.reshape(picture.shape)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
-    "render": ("bpy", "cv2", "DracoPy", "meshopt", "OpenEXR", "scipy", "trimesh"),
+    "render": ("bpy", "cv2", "DracoPy", "meshopt", "moderngl", "OpenEXR", "scipy", "trimesh"),
     "train": ("torch", "torchvision", "timm", "imagecorruptions"),
 }
 _SYSTEM_LIBRARIES = """{error}

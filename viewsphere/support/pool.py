@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -21,10 +22,12 @@ from typing import Any, TypeVar
 import psutil
 
 from viewsphere.support.errors import UserError
+from viewsphere.support.files import cache_root
 from viewsphere.support.hardware import allotted_cores
 
 Task = TypeVar("Task")
 _MOST_GROWTH = 2**31
+_KERNEL_CACHES = ("CUDA_CACHE_PATH", "OPTIX_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class _Worker:
         self.scratch = tempfile.TemporaryDirectory(prefix="viewsphere-")
         self.log = Path(self.scratch.name, "log")
         env = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+        env = {name: str(cache_root() / "kernels") for name in _KERNEL_CACHES} | env
         env |= {"TMPDIR": self.scratch.name} | ({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu})
         ours, theirs = socket.socketpair()
         with theirs, self.log.open("wb") as log:
@@ -99,6 +103,8 @@ def run_tasks(
     may need compiling, and then calls it on tasks. A task fails after `timeout` seconds without a step.
     A UserError in a worker, or a worker that cannot start, stops the whole job.
     """
+    with suppress(OSError):  # Drivers make no missing parent folders, and can do without a cache.
+        (cache_root() / "kernels").mkdir(parents=True, exist_ok=True)
     fresh = iter(tasks)
     again: deque[tuple[Task, int]] = deque()
     pool: list[_Worker] = []

@@ -60,9 +60,8 @@ class Camera:
         seen = matrix[:, :3] @ points.T + matrix[:, 3:]
         return seen[:2] / seen[2]
 
-    def window(self, points: np.ndarray, margin: int = 2) -> tuple[int, int, int, int]:
-        """The pixels x0, y0, x1, y1 (ends exclusive) around world points (N, 3). Never empty."""
-        pixels = self.project(points)
+    def window(self, pixels: np.ndarray, margin: int = 1) -> tuple[int, int, int, int]:
+        """The pixels x0, y0, x1, y1 (ends exclusive) around image points (2, N). Never empty."""
         x0, y0 = (min(max(math.floor(low) - margin, 0), self.size - 1) for low in pixels.min(axis=1))
         x1, y1 = (max(min(math.ceil(high) + margin, self.size), 1) for high in pixels.max(axis=1))
         return x0, y0, x1, y1

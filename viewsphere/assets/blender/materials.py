@@ -89,6 +89,10 @@ class MaterialMender:
         ]
         tints = [s for m in materials for node in _nodes(m, "MIX") for s in node.inputs if s.type == "RGBA"]
         colours = sorted(coarsely(socket.default_value[:3]) for socket in bases + tints if not socket.is_linked)
+        finish = ("Metallic", "Roughness", "Alpha", "Transmission Weight", "Emission Strength")
+        colours += sorted(
+            coarsely([p.inputs[name].default_value for name in finish]) for p in map(_principled, materials) if p
+        )
         images = sorted(hashlib.sha256(texture.data).hexdigest() for texture in self._textures.values() if texture)
         layers = [coarsely(surface.areas @ layer[:, 0] / surface.areas.sum()) for layer in surface.layers.values()]
         return [sorted(coarsely(shares)), colours, images, layers if images or COLOUR in surface.layers else []]

@@ -44,7 +44,7 @@ def download(repository: str, names: Sequence[str], folder: Path, title: str) ->
                 reason = f"HTTP status {status}" if status else f"{type(cause).__name__}: {cause}"
         return reason
 
-    failures = {}
+    failures: dict[str, str] = {}
     threads = ThreadPoolExecutor(_AT_ONCE)
     try:
         with disable_progress_bars(), progress(title, len(names)) as advance:

@@ -6,6 +6,7 @@ import struct
 import subprocess
 import sys
 import tarfile
+import time
 
 import numpy as np
 import trimesh
@@ -106,3 +107,11 @@ def edit_glb(path, change):
     text += b" " * (-len(text) % 4)
     rest = data[20 + length :]
     path.write_bytes(struct.pack("<4sIII4s", b"glTF", 2, 20 + len(text) + len(rest), len(text), b"JSON") + text + rest)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result

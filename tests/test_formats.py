@@ -134,6 +134,11 @@ sys.addaudithook(watch)"""
     assert [asset.id for asset in catalog.assets] == ["fine.glb", "later.glb"]
     assert "crashed" in catalog.skipped[0].reason and "no progress for 5 seconds" in catalog.skipped[1].reason
 
+    monkeypatch.delenv("PYTHONPATH")
+    again = (tmp_path / "in", tmp_path / "assets", vs.PrepareSettings(timeout=5))
+    assert vs.prepare(*again) == catalog
+    assert len(vs.prepare(*again, retry_failed=True).assets) == 4
+
 
 def test_every_shapenet_edition_faces_the_same_way(tmp_path):
     def model(turns, stretch):

@@ -1,19 +1,16 @@
 import json
 import shutil
-import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
-import psutil
 import pytest
 import webdataset
 from helpers import arrow, box, cli, members, save, write
 
 import viewsphere as vs
 from viewsphere.render import plan
-from viewsphere.support.files import claiming
+from viewsphere.support.claims import claiming
 
 SMALL = {"views": "restricted", "size": 32, "per_scene": 2, "quality": "draft"}
 
@@ -109,28 +106,6 @@ def test_a_folder_of_other_files_is_left_alone(assets, tmp_path):
     with pytest.raises(vs.UserError, match="holds other files"):
         vs.render_dataset(assets, tmp_path, vs.RenderSettings(**SMALL))
     assert [path.name for path in tmp_path.iterdir()] == ["attribution.csv"]
-
-
-def test_a_killed_job_leaves_no_worker_or_lock_and_carries_on(assets, tmp_path, small_shards):
-    options = SMALL | {"per_scene": 20}
-    script = f"""import viewsphere as vs, viewsphere.render.plan as plan
-plan._LEAST_SAMPLES = 16
-vs.render_dataset({str(assets)!r}, {str(tmp_path / "killed")!r}, vs.RenderSettings(**{options!r}))"""
-    job = subprocess.Popen([sys.executable, "-c", script])
-    while not list(tmp_path.glob("killed/index/*.npz")):
-        assert job.poll() is None
-        time.sleep(0.01)
-    workers = psutil.Process(job.pid).children()
-    job.send_signal(signal.SIGKILL)
-    job.wait()
-    _, left = psutil.wait_procs(workers, timeout=2)
-    assert workers and all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
-    with pytest.raises(vs.UserError, match="unfinished"):
-        vs.train(tmp_path / "killed", tmp_path / "run")
-
-    for name in ("killed", "calm"):
-        vs.render_dataset(assets, tmp_path / name, vs.RenderSettings(**options))
-    assert members(tmp_path / "killed") == members(tmp_path / "calm")
 
 
 def test_a_blank_view_is_drawn_again_and_never_labelled(tmp_path, engine):

@@ -1,11 +1,13 @@
 import json
 import shutil
+import signal
 
 import numpy as np
 import pytest
 import torch
 
 import viewsphere as vs
+from viewsphere.support.errors import Interrupted
 from viewsphere.training import loop
 from viewsphere.training.loading import epoch_batches, shifted
 from viewsphere.training.trainer import Trainer
@@ -60,8 +62,8 @@ def test_training_learns(tiny, tmp_path):
 def test_more_epochs_carry_on_to_the_weights_of_a_fresh_longer_run(tiny, run, tmp_path, monkeypatch):
     longer = vs.TrainSettings(epochs=5, batch_size=16)
     fresh = vs.train(tiny(), tmp_path / "fresh", longer, workers=1)
-    epochs_run, train_epoch = [], Trainer.train_epoch
-    monkeypatch.setattr(Trainer, "train_epoch", lambda *a: epochs_run.append(line := train_epoch(*a)) or line)
+    epochs_run, end_epoch = [], Trainer.end_epoch
+    monkeypatch.setattr(Trainer, "end_epoch", lambda *a: epochs_run.append(line := end_epoch(*a)) or line)
     moved = shutil.copytree(tiny().folder, tmp_path / "data")
     assert same(vs.train(moved, shutil.copytree(run.folder, tmp_path / "run"), longer), fresh)
     assert [line["epoch"] for line in epochs_run] == [2, 3, 4, 5]
@@ -69,21 +71,26 @@ def test_more_epochs_carry_on_to_the_weights_of_a_fresh_longer_run(tiny, run, tm
     assert len(epochs_run) == 4
 
 
-def test_an_interrupted_run_ends_with_the_same_weights(tiny, run, tmp_path, monkeypatch):
-    settings, train_epoch = vs.TrainSettings(epochs=3, batch_size=16), Trainer.train_epoch
+@pytest.mark.parametrize("step, how", [(2, "signal"), (6, "signal"), (9, "signal"), (8, "crash")])
+def test_an_interrupted_run_ends_with_the_same_weights(tiny, run, tmp_path, monkeypatch, step, how):
+    settings, take_step, taken = vs.TrainSettings(epochs=3, batch_size=16), Trainer.take_step, []
 
-    def stop_in_third_epoch(trainer, batches):
-        if len(trainer.log) == 2:
-            raise KeyboardInterrupt
-        return train_epoch(trainer, batches)
+    def disturbed(trainer, *batch):
+        take_step(trainer, *batch)
+        taken.append(trainer.step)
+        if len(taken) == step:
+            signal.raise_signal(signal.SIGTERM) if how == "signal" else 1 / 0
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
-        patch.setattr(Trainer, "train_epoch", stop_in_third_epoch)
+    monkeypatch.setattr(Trainer, "take_step", disturbed)
+    with monkeypatch.context() as patch, pytest.raises(Interrupted if how == "signal" else ZeroDivisionError):
+        patch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0 if how == "crash" else 60)
         vs.train(tiny(), tmp_path, settings)
+    assert vs.read_status(tmp_path)[-1].state == ("stopped" if how == "signal" else "failed")
     with pytest.raises(vs.UserError, match="unfinished"):
         vs.Run(tmp_path)
-    assert same(vs.train(tiny(), tmp_path, settings), run)
+    resumed = vs.train(tiny(), tmp_path, settings)
+    assert same(resumed, run) and log(resumed) == log(run)
+    assert len(taken) == 9 + (how == "crash")
 
 
 def test_other_settings_or_data_are_refused(tiny, run):

@@ -1,6 +1,8 @@
 """The command line. Each command is a thin call of a public function, and imports it only when it runs."""
 
+import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -10,8 +12,9 @@ import viewsphere
 from viewsphere.assets.downloads.settings import ObjaverseSettings, ShapeNetSettings
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.benchmarks.settings import EvaluateSettings
+from viewsphere.cluster.settings import JobSettings
 from viewsphere.render.settings import RenderSettings
-from viewsphere.support.errors import UserError, naming_missing_extras
+from viewsphere.support.errors import UserError, as_command
 from viewsphere.support.settings import Device
 from viewsphere.training.settings import TrainSettings
 
@@ -23,7 +26,12 @@ app = App(
     help_format="plaintext",
 )
 Flat = Parameter(name="*")
-Out = Annotated[Path, Parameter(help="The folder to write. Running the command again continues it.")]
+_OUT = Parameter(help="The folder to write. Running the command again continues it.")
+Out = Annotated[Path, _OUT]
+RetryFailed = Annotated[bool, Parameter(help="Try again the objects that crashed or hung before.")]
+Slurm = Annotated[bool, Parameter(help="Submit the work as Slurm jobs, and return at once.", group="Slurm")]
+DryRun = Annotated[bool, Parameter(help="Only show what would be submitted.", group="Slurm")]
+Job = Annotated[JobSettings | None, Parameter(group="Slurm")]
 Workers = Annotated[int | None, Parameter(help="How many processes. The default suits the allotted cores and GPUs.")]
 OnDevice = Annotated[Device, Parameter(help="auto takes the allotted GPUs if there are any.")]
 
@@ -38,7 +46,7 @@ def demo(*, out: Out = Path("demo"), workers: Workers = None, device: OnDevice =
 def doctor() -> None:
     """Report what works on this machine, and how to mend what doesn't."""
     findings = viewsphere.check_machine()
-    print(*findings, sep="\n")
+    _lines(findings)
     sys.exit(0 if all(finding.works for finding in findings) else 1)
 
 
@@ -66,10 +74,22 @@ def shapenet(*, out: Out = Path("shapenet"), settings: Annotated[ShapeNetSetting
 
 @app.command(sort_key=2)
 def prepare(
-    source: Path, /, *, out: Out, settings: Annotated[PrepareSettings | None, Flat] = None, workers: Workers = None
+    source: Path,
+    /,
+    *,
+    out: Out,
+    settings: Annotated[PrepareSettings | None, Flat] = None,
+    retry_failed: RetryFailed = False,
+    workers: Workers = None,
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
+    job: Job = None,
 ) -> None:
     """Import, repair and normalise the meshes in the folder SOURCE, or the generated ones if it is "builtin"."""
-    viewsphere.prepare(source, out, settings, workers=workers)
+    settings = settings or PrepareSettings()
+    if job := _job(slurm, dry_run, job, workers):
+        return _lines(viewsphere.submit_prepare(source, out, settings, job, retry_failed=retry_failed, dry_run=dry_run))
+    viewsphere.prepare(source, out, settings, retry_failed=retry_failed, workers=workers)
 
 
 @app.command(sort_key=3)
@@ -77,19 +97,31 @@ def render(
     assets: Path,
     /,
     *,
-    out: Annotated[Path | None, Parameter(help="The folder to write. Running the command again continues it.")] = None,
+    out: Annotated[Path | None, _OUT] = None,
     settings: Annotated[RenderSettings, Flat],
     estimate: Annotated[bool, Parameter(help="Only time a few samples, and predict the time and disk space.")] = False,
+    part: Annotated[str | None, Parameter(help="As I/N: render only the I-th of N shares, counting from 1.")] = None,
+    retry_failed: RetryFailed = False,
     workers: Workers = None,
     device: OnDevice = "auto",
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
+    job: Job = None,
 ) -> None:
     """Render prepared assets into a data set of WebDataset shards."""
     if estimate:
         return print(viewsphere.estimate_render(assets, settings, workers=workers, device=device))
     if not out:
         raise UserError("Give --out, the folder for the data set.")
-    dataset = viewsphere.render_dataset(assets, out, settings, workers=workers, device=device)
-    print(f"{out} holds {len(dataset)} samples")
+    if job := _job(slurm, dry_run, job, workers or part, device):
+        return _lines(viewsphere.submit_render(assets, out, settings, job, retry_failed=retry_failed, dry_run=dry_run))
+    options = {"retry_failed": retry_failed, "workers": workers, "device": device}
+    if part is None:
+        return print(f"{out} holds {len(viewsphere.render_dataset(assets, out, settings, **options))} samples")
+    if not (share := re.fullmatch(r"(\d+)/(\d+)", part)):
+        raise UserError(f"--part takes I/N, such as 2/8, and not {part!r}.")
+    complete = viewsphere.render_part(assets, out, settings, int(share[1]), int(share[2]), **options)
+    print(f"{out} is complete" if complete else f"part {part} of {out} is done, and others are not yet")
 
 
 @app.command(sort_key=4)
@@ -120,8 +152,13 @@ def train(
     settings: Annotated[TrainSettings | None, Flat] = None,
     workers: Workers = None,
     device: OnDevice = "auto",
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
+    job: Job = None,
 ) -> None:
     """Train a classifier."""
+    if job := _job(slurm, dry_run, job, workers, device):
+        return _lines(viewsphere.submit_train(dataset, out, settings or TrainSettings(), job, val=val, dry_run=dry_run))
     run = viewsphere.train(dataset, out, settings, val=val, workers=workers, device=device)
     print(f"{out}: {100 * run.train_accuracy:.1f}% on its training set")
 
@@ -136,22 +173,62 @@ def evaluate(
     settings: Annotated[EvaluateSettings | None, Flat] = None,
     workers: Workers = None,
     device: OnDevice = "auto",
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
+    job: Job = None,
 ) -> None:
     """Score a trained model on data sets, and write results.json and report.html."""
+    if job := _job(slurm, dry_run, job, workers, device):
+        return _lines(
+            viewsphere.submit_evaluate(run, datasets, out, settings or EvaluateSettings(), job, dry_run=dry_run)
+        )
     print(viewsphere.evaluate(run, datasets, out, settings, workers=workers, device=device))
 
 
 @app.command(sort_key=9)
-def study(file: Path, /, *, out: Out, workers: Workers = None, device: OnDevice = "auto") -> None:
+def study(
+    file: Path,
+    /,
+    *,
+    out: Out,
+    workers: Workers = None,
+    device: OnDevice = "auto",
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
+) -> None:
     """Prepare, render, train and evaluate all that a TOML study file asks for."""
+    if _job(slurm, dry_run, None, workers, device):
+        return _lines(viewsphere.submit_study(file, out, dry_run=dry_run))
     print(viewsphere.run_study(file, out, workers=workers, device=device))
 
 
+@app.command(sort_key=10)
+def status(folder: Path, /) -> None:
+    """Show what is done, running and failed in an output folder."""
+    _lines(viewsphere.read_status(folder))
+
+
+@app.command(sort_key=11)
+def cancel(folder: Path, /) -> None:
+    """Stop an output folder's Slurm jobs. Submitting again carries on from where they were."""
+    print(f"cancelled {viewsphere.cancel(folder)} jobs")
+
+
+def _job(
+    slurm: bool, dry_run: bool, job: JobSettings | None, local: object, device: Device = "auto"
+) -> JobSettings | None:
+    """What to ask Slurm for, or None to run here."""
+    if not slurm and (dry_run or job):
+        raise UserError("--dry-run and the --job options go with --slurm.")
+    if slurm and (local or device != "auto"):
+        raise UserError("With --slurm, a job's cpus, gpus and parts take the place of --workers, --device and --part.")
+    return (job or JobSettings()) if slurm else None
+
+
+def _lines(items: Iterable[object]) -> None:
+    print(*items, sep="\n")
+
+
 def main() -> None:
-    try:
-        with naming_missing_extras():
-            app()
-    except UserError as error:
-        sys.exit(f"viewsphere: {error}")
-    except OSError as error:
-        sys.exit(f"viewsphere: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
+    with as_command():
+        app()

@@ -9,14 +9,16 @@ from viewsphere.assets.catalog import CATALOG, Asset, Catalog, Skipped
 from viewsphere.assets.companions import Companions
 from viewsphere.assets.discovery import find_sources
 from viewsphere.assets.limits import Unusable, check_bytes
-from viewsphere.assets.receipts import Receipt, glb_name, orientation
+from viewsphere.assets.receipts import Receipt, glb_name, orientation, record_failure, recorded_failure
 from viewsphere.assets.sameness import shared_geometries
 from viewsphere.assets.scenes import export_built_in_scenes
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.assets.shapenet import zipped_content
 from viewsphere.assets.source import Source
+from viewsphere.support.activity import tracking
+from viewsphere.support.claims import claiming
 from viewsphere.support.errors import UserError, naming_missing_extras, some
-from viewsphere.support.files import StrPath, claiming, sha256
+from viewsphere.support.files import StrPath, sha256
 from viewsphere.support.hardware import allotted_cores, worker_count
 from viewsphere.support.identity import digest
 from viewsphere.support.pool import Failure, run_tasks
@@ -36,7 +38,12 @@ class _Item:
 
 
 def prepare(
-    source: StrPath, out: StrPath, settings: PrepareSettings | None = None, *, workers: int | None = None
+    source: StrPath,
+    out: StrPath,
+    settings: PrepareSettings | None = None,
+    *,
+    retry_failed: bool = False,
+    workers: int | None = None,
 ) -> Catalog:
     """Prepare each mesh under `source` (or "builtin") into `out`. Meshes that are already there are not done again."""
     settings, folder = settings or PrepareSettings(), Path(out)
@@ -45,10 +52,13 @@ def prepare(
             from viewsphere.assets.builtin import write_objects
         source = write_objects(settings.limit)
     sources = find_sources(Path(source), settings)
-    with claiming(folder, CATALOG):
+    with claiming(folder, CATALOG), tracking(folder, "prepare"):
         scenes = export_built_in_scenes(folder)
         with ThreadPoolExecutor(len(allotted_cores())) as threads:
             items = list(threads.map(lambda found: _inspect(found, folder, settings.detail), sources))
+        for item in items:
+            if not (item.problem or item.receipt or retry_failed):
+                item.problem = recorded_failure(folder, item.key, settings.timeout)
         _convert([item for item in items if not item.problem and not item.receipt], folder, settings, workers)
         _skip_duplicates(items)
         skipped = [Skipped(item.source.id, item.problem) for item in items if item.problem]
@@ -98,8 +108,11 @@ def _convert(items: list[_Item], folder: Path, settings: PrepareSettings, worker
     with progress("prepare", len(items)) as advance:
         for source, result in results:
             item = by_source[source]
-            if isinstance(result, Failure | str):
-                item.problem = result if isinstance(result, str) else f"Blender could not read it: {result.reason}"
+            if isinstance(result, str):
+                item.problem = result
+            elif isinstance(result, Failure):
+                item.problem = f"Blender could not read it: {result.reason}"
+                record_failure(folder, item.key, settings.timeout, item.problem)
             else:
                 glb, item.receipt = result
                 result[1].save(folder, item.key, glb)

@@ -43,3 +43,15 @@ class Receipt:
             return receipt if sha256(path) == receipt.sha256 else None
         except (FileNotFoundError, ValueError, TypeError):
             return None
+
+
+def record_failure(folder: Path, key: str, timeout: float, reason: str) -> None:
+    """Otherwise each rerun would wait out a hang again, and a lucky one would change a study's objects."""
+    write_json((folder / glb_name(key)).with_suffix(".failed"), {"timeout": timeout, "reason": reason})
+
+
+def recorded_failure(folder: Path, key: str, timeout: float) -> str:
+    """Why Blender failed before, unless it now has longer."""
+    path = (folder / glb_name(key)).with_suffix(".failed")
+    failure = json.loads(path.read_bytes()) if path.exists() else None
+    return failure["reason"] if failure and timeout <= failure["timeout"] else ""

@@ -10,14 +10,16 @@ from viewsphere.benchmarks.corruptions import balanced_subset
 from viewsphere.benchmarks.metrics import Answers, Score
 from viewsphere.benchmarks.pairing import model_targets, read_aliases, refuse_leaks
 from viewsphere.benchmarks.predictions import Predictor
-from viewsphere.benchmarks.report import RESULTS, Results, score_table
-from viewsphere.benchmarks.settings import EvaluateSettings
+from viewsphere.benchmarks.report import Results, score_table
+from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings
 from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
-from viewsphere.support.files import StrPath, claiming
+from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
+from viewsphere.training import ranks
 from viewsphere.training.models import choose_device
 from viewsphere.training.runs import Run
+from viewsphere.training.session import writing
 
 
 def evaluate(
@@ -39,14 +41,15 @@ def evaluate(
         refuse_leaks(run, dataset)
         model_targets(run, dataset, read_aliases(settings.aliases))
     runs = {run.folder.resolve().name: run}
-    with claiming(folder, RESULTS):
+    choose_device(device)
+    with writing(folder, RESULTS, "evaluate"):
         scores = [
             score
             for name, dataset in named.items()
             for score in score_runs(runs, name, dataset, folder, settings, workers, device)
         ]
         results = Results(scores, score_table(scores), folder)
-        results.save(runs, named, settings)
+        ranks.by_leader(lambda: results.save(runs, named, settings))
     return results
 
 

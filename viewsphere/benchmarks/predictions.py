@@ -1,8 +1,8 @@
 """Running models over a data set. Answers are stored, so a rerun computes only what is missing."""
 
-from collections.abc import Callable, Iterator
-from itertools import groupby
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +13,9 @@ from viewsphere.support.files import replacing
 from viewsphere.support.hardware import worker_count
 from viewsphere.support.identity import digest
 from viewsphere.support.progress import progress
-from viewsphere.training.loading import Images, decoding_workers, in_batches, made_ahead
+from viewsphere.training import ranks
+from viewsphere.training.inference import predict_groups
+from viewsphere.training.loading import Images, decoding_workers, in_batches, own_cores
 from viewsphere.training.runs import Run
 
 
@@ -27,55 +29,35 @@ class Predictor:
 
     def clean(self) -> list[np.ndarray]:
         """For each run, (N,) classes."""
-        jobs = in_batches(np.arange(len(self._dataset)), self._dataset.settings["size"])
-
-        def batches(names: list[str]) -> Iterator[tuple[str, torch.Tensor]]:
-            workers = decoding_workers(self._workers, self._device)
-            return (("clean", images) for _, images in made_ahead(Images(self._dataset), jobs, workers))
-
-        return [answers["clean"] for answers in self._answers("clean", "", ["clean"], len(self._dataset), batches)]
+        jobs = {"clean": in_batches(np.arange(len(self._dataset)), self._dataset.settings["size"])}
+        workers = decoding_workers(self._workers, self._device)
+        return [known["clean"] for known in self._answers("", jobs, Images(self._dataset), len(self._dataset), workers)]
 
     def corrupted(self, subset: np.ndarray, seed: int) -> list[np.ndarray]:
         """For each run, (corruption, severity, sample of the subset) classes."""
         parts = in_batches(subset, self._dataset.settings["size"])
-
-        def batches(names: list[str]) -> Iterator[tuple[str, torch.Tensor]]:
-            jobs = [(name, severity, part) for name in names for severity in SEVERITIES for part in parts]
-            made = made_ahead(CorruptedImages(self._dataset, seed), jobs, worker_count(self._workers))
-            return ((job[0], images) for job, images in made)
-
-        protocol = digest(["imagecorruptions", subset.tolist(), seed])
-        stored = self._answers("corrupted", protocol, NAMES, len(SEVERITIES) * len(subset), batches)
-        return [np.stack([answers[name].reshape(len(SEVERITIES), -1) for name in NAMES]) for answers in stored]
+        jobs = {name: [(name, severity, part) for severity in SEVERITIES for part in parts] for name in NAMES}
+        protocol, count = digest(["imagecorruptions", subset.tolist(), seed]), len(SEVERITIES) * len(subset)
+        workers = worker_count(self._workers, own_cores())
+        stored = self._answers(protocol, jobs, CorruptedImages(self._dataset, seed), count, workers)
+        return [np.stack([known[name].reshape(len(SEVERITIES), -1) for name in NAMES]) for known in stored]
 
     def _answers(
-        self,
-        title: str,
-        protocol: str,
-        names: list[str],
-        count: int,
-        batches: Callable[[list[str]], Iterator[tuple[str, torch.Tensor]]],
+        self, protocol: str, jobs: dict[str, Any], make: Callable[[Any], torch.Tensor], count: int, workers: int
     ) -> list[dict[str, np.ndarray]]:
-        """For each run, `count` answers under each name."""
-        keys = [
-            digest([run.record["weights_sha256"], run.record["trained_on"]["size"], self._dataset.identity, protocol])
-            for run in self._runs
-        ]
-        paths = [self._folder / f"{key[:32]}.npz" for key in keys]
-        answers = [dict(np.load(path)) if path.exists() else {} for path in paths]
-        missing = [name for name in names if any(name not in known for known in answers)]
-        if not missing:
-            return answers
-        models = {n: run.model(self._device) for n, run in enumerate(self._runs) if set(names) - set(answers[n])}
-        with progress(f"score {self._dataset.folder.name}, {title}", count * len(missing)) as advance:
-            for name, group in groupby(batches(missing), key=lambda batch: batch[0]):
-                fresh: dict[int, list[torch.Tensor]] = {n: [] for n in models if name not in answers[n]}
-                for _, images in group:
-                    for n, predicted in fresh.items():
-                        predicted.append(models[n].predict(images))
-                    advance(len(images))
-                for n, predicted in fresh.items():
-                    answers[n][name] = torch.cat(predicted).numpy().astype(np.int32)
-                    with replacing(paths[n]) as file:
-                        np.savez_compressed(file, **answers[n])
+        """For each run, the `count` answers to each name's jobs."""
+        facts = [[run.record["weights_sha256"], run.record["trained_on"]["size"]] for run in self._runs]
+        paths = [self._folder / f"{digest([*own, self._dataset.identity, protocol])[:32]}.npz" for own in facts]
+        answers = ranks.by_leader(lambda: [dict(np.load(path)) if path.exists() else {} for path in paths])
+        lacking = {name: ns for name in jobs if (ns := [n for n, known in enumerate(answers) if name not in known])}
+        models = {n: self._runs[n].model(self._device) for n in set().union(*lacking.values())}
+        groups = [([models[n] for n in takers], jobs[name]) for name, takers in lacking.items()]
+        title = f"score {self._dataset.folder.name}, {'corrupted' if protocol else 'clean'}"
+        with progress(title, count * len(lacking)) as advance:
+            for name, fresh in zip(lacking, predict_groups(groups, make, workers, advance), strict=True):
+                for n, predicted in zip(lacking[name], fresh, strict=True):
+                    answers[n][name] = predicted.astype(np.int32)
+                    if ranks.rank() == 0:
+                        with replacing(paths[n]) as file:
+                            np.savez_compressed(file, **answers[n])
         return answers

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from viewsphere import __version__
 from viewsphere.benchmarks.metrics import Score, Tally
 from viewsphere.benchmarks.pairing import read_aliases
-from viewsphere.benchmarks.settings import EvaluateSettings
+from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings
 from viewsphere.shards.reader import Dataset
 from viewsphere.shards.sheet import examples
 from viewsphere.support.files import write_json
@@ -19,7 +19,7 @@ from viewsphere.support.html import percent, write_page
 from viewsphere.training.runs import Run
 
 FORMAT_VERSION = 1
-RESULTS, REPORT = "results.json", "report.html"
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from pydantic import PositiveInt
 
 from viewsphere.support.settings import Settings
 
+RESULTS = "results.json"
+
 
 class EvaluateSettings(Settings):
     corruptions: bool = False

@@ -50,10 +50,16 @@ class Index:
             np.savez(file, rows=self.rows, entry=np.bytes_(json.dumps(self.entry)))
 
     @classmethod
-    def load(cls, folder: Path, number: int) -> "Index | None":
+    def load_entry(cls, folder: Path, number: int) -> dict[str, Any] | None:
+        """Without the rows, which are most of the file."""
+        index = cls.load(folder, number, with_rows=False)
+        return index.entry if index else None
+
+    @classmethod
+    def load(cls, folder: Path, number: int, with_rows: bool = True) -> "Index | None":
         """None if it is missing or damaged."""
         try:
             with cls.path(folder, number).open("rb") as file, np.load(file) as stored:
-                return cls(stored["rows"], json.loads(stored["entry"].item()))
+                return cls(stored["rows"] if with_rows else np.empty(0, ROW), json.loads(stored["entry"].item()))
         except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from viewsphere.assets.downloads.settings import ObjaverseSettings, ShapeNetSettings
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.benchmarks.settings import EvaluateSettings
+from viewsphere.cluster.settings import JobSettings
 from viewsphere.render.settings import RenderSettings
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath
@@ -17,6 +18,7 @@ from viewsphere.support.tables import read_text
 from viewsphere.training.settings import TrainSettings
 from viewsphere.views.ranges import Views
 
+_STAGES = ("prepare", "render", "train", "evaluate")
 _COUNTS = {"per_scene", "per_object"}
 _PATHS = {"render": ("scenes", "scene_kinds"), "evaluate": ("aliases",), "objaverse": ("uids", "cache")}
 _PATHS |= dict.fromkeys(("train_set", "val_set", "test_set"), _PATHS["render"])
@@ -70,6 +72,9 @@ class Study(Settings):
     train: _Table = Field(default_factory=dict)
     evaluate: _Table = Field(default_factory=dict)
 
+    slurm: _Table = Field(default_factory=dict)
+    """What every job asks for. The tables [slurm.prepare], .render, .train and .evaluate change it for one stage."""
+
     @model_validator(mode="after")
     def _check_every_stage(self) -> Self:
         """A slip in the last stage's table must not wait until the first stages have run."""
@@ -86,7 +91,7 @@ class Study(Settings):
                 self.render_settings(views, split)
         if len({str(Views.parse(views)) for views in self.levels.values()}) < len(self.levels):
             raise ValueError("two levels name the same range of views")
-        self.recipes(0), self.evaluate_settings()
+        self.recipes(0), self.evaluate_settings(), list(map(self.job, _STAGES))
         return self
 
     def render_settings(self, views: str, split: str, known_objects: bool = False) -> RenderSettings:
@@ -104,6 +109,11 @@ class Study(Settings):
 
     def evaluate_settings(self) -> EvaluateSettings:
         return EvaluateSettings(**{"corruptions": True} | self.evaluate)
+
+    def job(self, stage: str) -> JobSettings:
+        if not isinstance(own := self.slurm.get(stage, {}), dict):
+            raise UserError(f"slurm.{stage} must be a table.")
+        return JobSettings(**{name: value for name, value in self.slurm.items() if name not in _STAGES} | _tidy(own))
 
     @classmethod
     def load(cls, file: StrPath) -> "Study":

@@ -1,12 +1,14 @@
 """Mistakes that a user can mend, and their wording."""
 
 import difflib
+import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
     "render": ("bpy", "cv2", "DracoPy", "meshopt", "moderngl", "OpenEXR", "scipy", "trimesh"),
+    "cluster": ("submitit",),
     "train": ("torch", "torchvision", "timm", "imagecorruptions"),
 }
 _SYSTEM_LIBRARIES = """{error}
@@ -20,6 +22,23 @@ xorg-libxi libxkbcommon xorg-libsm xorg-libice xorg-libxext libgl xorg-libxt xor
 
 class UserError(Exception):
     """Its message names the cause and the mend. The command line prints it without a traceback."""
+
+
+class Interrupted(UserError):
+    """A signal asked the work to stop, and it did so where it can carry on."""
+
+
+@contextmanager
+def as_command() -> Iterator[None]:
+    """For a whole process: errors end it with one message, and SIGTERM lets it clean up."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        with naming_missing_extras():
+            yield
+    except UserError as error:
+        sys.exit(f"viewsphere: {error}")
+    except OSError as error:
+        sys.exit(f"viewsphere: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
 
 
 @contextmanager

@@ -1,11 +1,10 @@
-"""Outputs that are never seen half written, and never written by two processes."""
+"""Outputs that are never seen half written."""
 
-import fcntl
 import hashlib
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,14 +25,24 @@ def cache_root() -> Path:
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write `path` under a temporary name, and rename it once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.urandom(8).hex()}{_PARTIAL}")
+    partial = path.with_name(f".{path.name[:200]}.{os.urandom(6).hex()}{_PARTIAL}")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # A failed write names no file, or the temporary one.
+        raise
     finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def remove_partials(folder: Path, name: str = "*") -> None:
+    """Remove what a killed writer of the file `name` left. Only the file's one writer may."""
+    for partial in folder.glob(f".{name}.*{_PARTIAL}"):
         partial.unlink(missing_ok=True)
 
 
@@ -63,24 +72,3 @@ def read_record(path: Path, maker: str, version: int) -> dict[str, Any]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-@contextmanager
-def claiming(folder: Path, marker: str) -> Iterator[None]:
-    """Be the only writer of `folder`, which must be empty or hold `marker` from an earlier run.
-
-    The kernel holds the lock, so it ends with the process, however that ends.
-    """
-    lock_file = folder / f".{marker}.lock"
-    ours = lock_file.exists() or (folder / marker).exists()
-    if not ours and folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir()):
-        raise UserError(f"{folder} already holds other files. Choose an empty or new folder for --out.")
-    folder.mkdir(parents=True, exist_ok=True)
-    with lock_file.open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"Another process is writing {folder}. Wait for it, or choose another --out.") from None
-        for left_over in folder.glob(f".*{_PARTIAL}"):
-            left_over.unlink()
-        yield

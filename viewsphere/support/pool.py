@@ -5,6 +5,7 @@ and neither can time out one native call.
 """
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -27,6 +28,8 @@ from viewsphere.support.hardware import allotted_cores
 
 Task = TypeVar("Task")
 _MOST_GROWTH = 2**31
+_KILLS_A_TRY = 4
+_LEAST_SCRATCH = 2**24
 _KERNEL_CACHES = ("CUDA_CACHE_PATH", "OPTIX_CACHE_PATH", "MESA_SHADER_CACHE_DIR", "__GL_SHADER_DISK_CACHE_PATH")
 
 
@@ -52,7 +55,7 @@ class _Worker:
                 command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=env, pass_fds=[theirs.fileno()]
             )
         self.connection = Connection(ours.detach())
-        self.job: tuple[Any, int] | None = None
+        self.job: tuple[Any, float] | None = None
         self.ready = False
         self.first_size = 0
         self.send((handler, argument, cores, threads))
@@ -72,10 +75,11 @@ class _Worker:
             code = self.process.wait()
             how = signal.strsignal(-code) if code < 0 else f"exit status {code}"
             last_words = self.log.read_text(errors="replace").strip().splitlines()[-1:]
-            return "died", ": ".join([f"the worker crashed ({how})", *last_words])
+            kind = "killed" if -code in (signal.SIGKILL, signal.SIGTERM) else "died"
+            return kind, ": ".join([f"the worker crashed ({how})", *last_words])
 
     def has_grown(self) -> bool:
-        size = psutil.Process(self.process.pid).memory_info().rss
+        size = psutil.Process(self.process.pid).memory_info().rss  # Until it is waited for, even a dead one answers.
         self.first_size = self.first_size or size
         return size > self.first_size + _MOST_GROWTH
 
@@ -106,11 +110,11 @@ def run_tasks(
     with suppress(OSError):  # Drivers make no missing parent folders, and can do without a cache.
         (cache_root() / "kernels").mkdir(parents=True, exist_ok=True)
     fresh = iter(tasks)
-    again: deque[tuple[Task, int]] = deque()
+    again: deque[tuple[Task, float]] = deque()
     pool: list[_Worker] = []
 
-    def next_job() -> tuple[Task, int] | None:
-        return again.popleft() if again else next(((task, 1) for task in fresh), None)
+    def next_job() -> tuple[Task, float] | None:
+        return again.popleft() if again else next(((task, 0.0) for task in fresh), None)
 
     try:
         for number, (cores, threads) in enumerate(_share_cores(workers)):
@@ -135,11 +139,17 @@ def run_tasks(
                     worker.ready = True
                     worker.send(task)
                     continue
-                if kind == "fatal" or not worker.ready:
-                    raise UserError(content if kind == "fatal" else f"A worker could not start: {content}")
+                # A kill comes from outside: mostly a scheduler, sometimes the task's own hunger for memory.
+                attempt += 1 / _KILLS_A_TRY if kind == "killed" else 1
                 retry = kind != "done" and attempt < tries
+                if kind == "fatal" or not (worker.ready or (kind == "killed" and retry)):
+                    raise UserError(content if kind == "fatal" else f"A worker could not start: {content}")
+                if kind != "done" and shutil.disk_usage(worker.scratch.name).free < _LEAST_SCRATCH:
+                    raise UserError(
+                        f"{tempfile.gettempdir()} is full. Free some space, or set TMPDIR to another folder."
+                    )
                 if retry:
-                    again.append((task, attempt + 1))
+                    again.append((task, attempt))
                 worker.job = next_job()
                 if worker.job and (kind != "done" or worker.has_grown()):
                     worker.stop()

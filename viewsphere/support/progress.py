@@ -1,5 +1,6 @@
 """Progress and time left, on standard error: a bar on a terminal, plain lines in a log."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,6 +9,8 @@ from datetime import timedelta
 
 from rich import progress as bars
 from rich.console import Console
+
+from viewsphere.support.activity import Activity, current
 
 _SECONDS_BETWEEN_LINES = 20
 
@@ -18,8 +21,22 @@ def say(message: str) -> None:
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields a function that counts finished steps."""
-    if not total:
+    """Yields a function that counts finished steps, for the user and for `status`."""
+    activity = current() or Activity(title)
+    activity.title, activity.done, activity.total, activity.started = title, 0, total, time.time()
+    with _shown(title, total) as show:
+
+        def advance(steps: int) -> None:
+            activity.done = min(activity.done + steps, total)
+            show(steps)
+
+        yield advance
+    activity.total = 0
+
+
+@contextmanager
+def _shown(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    if not total or os.environ.get("RANK", "0") != "0":
         yield lambda steps: None
     elif sys.stderr.isatty():
         name = bars.TextColumn("{task.description}", markup=False)

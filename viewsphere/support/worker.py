@@ -6,6 +6,7 @@ import os
 import pkgutil
 import signal
 import sys
+import time
 from multiprocessing.connection import Connection
 
 from viewsphere.support.errors import UserError, naming_missing_extras
@@ -13,12 +14,16 @@ from viewsphere.support.errors import UserError, naming_missing_extras
 _PR_SET_PDEATHSIG = 1
 _NOT_THE_TASKS_FAULT = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 _parent: Connection | None = None
+_unreported, _reported_at = 0, 0.0
 
 
 def report_steps(count: int) -> None:
     """Count progress, which also shows that the task has not hung."""
-    if _parent:
-        _parent.send(("steps", count))
+    global _unreported, _reported_at
+    _unreported += count
+    if _parent and time.monotonic() - _reported_at > 0.1:  # Thousands of messages a second would tie up the parent.
+        _parent.send(("steps", _unreported))
+        _unreported, _reported_at = 0, time.monotonic()
 
 
 def serve(descriptor: int, parent_pid: int) -> None:
@@ -27,7 +32,8 @@ def serve(descriptor: int, parent_pid: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     if os.getppid() != parent_pid:
         return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    for number in (signal.SIGINT, signal.SIGUSR1, signal.SIGUSR2):  # Ctrl-C and a scheduler's warning are the parent's.
+        signal.signal(number, signal.SIG_IGN)
     parent = _parent = Connection(descriptor)
     name, argument, cores, threads = parent.recv()
     if cores:

@@ -1,7 +1,9 @@
 """Batches of images, read straight from the shards."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+import os
+import signal
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,7 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
 from viewsphere.support.hardware import allotted_cores, worker_count
 from viewsphere.support.seeds import seed_of
+from viewsphere.training.session import STOP_SIGNALS
 
 
 def epoch_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
@@ -46,13 +49,25 @@ def _as_it_is(result: Any) -> Any:
     return result
 
 
+def _outlast_signals(number: int) -> None:
+    """A scheduler signals every process. If a loader died of it, torch would abort the checkpoint."""
+    for stop in STOP_SIGNALS:
+        signal.signal(stop, signal.SIG_IGN)
+
+
 def made_ahead(
     make: Callable[[Any], torch.Tensor], jobs: Iterable[Any], workers: int
-) -> Iterator[tuple[Any, torch.Tensor]]:
+) -> Generator[tuple[Any, torch.Tensor], None, None]:
     """Each job with `make(job)`, in order, computed ahead in `workers` processes."""
     # With a generator of its own, the loader leaves the training's random numbers alone.
     loader = DataLoader(
-        _Jobs(make), None, sampler=jobs, num_workers=workers, collate_fn=_as_it_is, generator=torch.Generator()
+        _Jobs(make),
+        None,
+        sampler=jobs,
+        num_workers=workers,
+        collate_fn=_as_it_is,
+        generator=torch.Generator(),
+        worker_init_fn=_outlast_signals,
     )
     for job, batch in loader:
         if isinstance(batch, UserError):
@@ -70,9 +85,14 @@ class Images:
         return as_batch(self.dataset.image(sample) for sample in samples)
 
 
+def own_cores() -> int:
+    """torchrun's ranks share their node's cores. Slurm gives each its own."""
+    return max(len(allotted_cores()) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
+
+
 def decoding_workers(asked: int | None, device: torch.device) -> int:
     """On a CPU, decoding is a sliver of the work, and the network needs every core."""
-    return worker_count(asked, max(len(allotted_cores()) - 1, 1)) if asked is not None or device.type == "cuda" else 0
+    return worker_count(asked, max(own_cores() - 1, 1)) if asked is not None or device.type == "cuda" else 0
 
 
 def shifted(images: torch.Tensor, share: float) -> torch.Tensor:

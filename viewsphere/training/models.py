@@ -1,12 +1,14 @@
 """Networks, the device that they run on, and the one preprocessing that every image takes."""
 
+import os
+
 import torch
 from torch import nn
 
 from viewsphere.support.errors import UserError
-from viewsphere.support.hardware import allotted_cores
 from viewsphere.support.settings import Device
-from viewsphere.training import networks
+from viewsphere.training import networks, ranks
+from viewsphere.training.loading import own_cores
 from viewsphere.training.settings import TrainSettings
 
 
@@ -37,12 +39,16 @@ class Classifier(nn.Module):
 
 
 def choose_device(device: Device) -> torch.device:
-    torch.set_num_threads(min(torch.get_num_threads(), len(allotted_cores())))
+    """This rank's device. It also joins the other ranks, if there are any."""
+    torch.set_num_threads(min(torch.get_num_threads(), own_cores()))
+    chosen = torch.device("cpu")
     if device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if device == "gpu":
+        chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+        torch.cuda.set_device(chosen)
+    elif device == "gpu":
         raise UserError("torch finds no CUDA GPU. Check the driver with nvidia-smi, or use --device cpu.")
-    return torch.device("cpu")
+    ranks.join(chosen)
+    return chosen
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

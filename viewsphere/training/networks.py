@@ -24,14 +24,28 @@ def check_name(name: str, pretrained: bool) -> None:
         raise unknown("pretrained timm model" if pretrained else "torchvision model", name, known)
 
 
+def check_available(name: str, pretrained: bool) -> None:
+    """For a job, whose node may have no network."""
+    check_name(name, pretrained)
+    if pretrained and not (_weights_folder(name)[1] / "model.safetensors").is_file():
+        raise UserError(
+            f"The weights of {name} are not downloaded. Run `viewsphere fetch` on a study file that names it."
+        )
+
+
+def _weights_folder(name: str) -> tuple[str, Path]:
+    import timm
+
+    repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or f"timm/{name}"
+    return repository, cache_root() / "weights" / repository
+
+
 def pretrained_weights(name: str) -> Path:
     """The weights' file in the cache. The network is used only if it is not there yet."""
     import huggingface_hub
-    import timm
 
     check_name(name, pretrained=True)
-    repository = getattr(timm.get_pretrained_cfg(name), "hf_hub_id", None) or f"timm/{name}"
-    folder = cache_root() / "weights" / repository
+    repository, folder = _weights_folder(name)
     if not (folder / "model.safetensors").is_file():
         try:
             huggingface_hub.hf_hub_download(repository, "model.safetensors", local_dir=folder)

@@ -11,11 +11,11 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath, read_record, replacing, sha256
 from viewsphere.training.models import Classifier
-from viewsphere.training.settings import TrainSettings
+from viewsphere.training.settings import RECORD, TrainSettings
 from viewsphere.views.ranges import Views
 
 FORMAT_VERSION = 1
-RECORD, WEIGHTS, SEEN, LOG = "run.json", "model.pt", "seen.npz", "metrics.jsonl"
+WEIGHTS, SEEN, LOG = "model.pt", "seen.npz", "metrics.jsonl"
 
 
 def read_run_record(folder: Path) -> dict[str, Any]:

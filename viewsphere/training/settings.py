@@ -6,6 +6,8 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, Pos
 
 from viewsphere.support.settings import Settings
 
+RECORD = "run.json"
+
 
 class TrainSettings(Settings):
     model: Annotated[str, AfterValidator(str.lower)] = "resnet18"

@@ -8,8 +8,9 @@ from viewsphere.assets.downloads.objaverse_cache import ObjaverseCache
 from viewsphere.assets.downloads.objaverse_selection import Choice, choose
 from viewsphere.assets.downloads.settings import ObjaverseSettings
 from viewsphere.assets.manifest import manifest_path, manifest_rows
+from viewsphere.support.claims import claiming
 from viewsphere.support.errors import UserError, some
-from viewsphere.support.files import StrPath, claiming, read_record, replacing, sha256, write_json
+from viewsphere.support.files import StrPath, read_record, replacing, sha256, write_json
 from viewsphere.support.progress import say
 from viewsphere.support.tables import write_table
 

@@ -162,7 +162,9 @@ def _light_block(context: moderngl.Context) -> moderngl.Buffer:
 def _face_colours(part: Part, images: dict[int, np.ndarray]) -> np.ndarray:
     """(F, 3): roughly each face's base colour."""
     first = part.triangles[:, 0]
-    colours = np.tile(np.array(part.base[:3], float), (len(first), 1)) * (1 if part.colours is None else part.colours[first, :3])
+    colours = np.tile(np.array(part.base[:3], float), (len(first), 1)) * (
+        1 if part.colours is None else part.colours[first, :3]
+    )
     if use := part.maps.get("base"):
         image = images[use.image]
         column, row = (use.uv[part.triangles].mean(axis=1) % 1 * (np.array(image.shape[1::-1]) - 0.01)).astype(int).T

@@ -1,0 +1,97 @@
+"""The single commands as Slurm jobs. Each checks what it can first, and returns a line for each stage."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from viewsphere.assets.catalog import CATALOG
+from viewsphere.assets.discovery import find_sources
+from viewsphere.assets.preparation import BUILT_IN
+from viewsphere.assets.settings import PrepareSettings
+from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings
+from viewsphere.cluster.settings import JobSettings
+from viewsphere.cluster.submission import Stage, submit
+from viewsphere.cluster.task import Task
+from viewsphere.render.plan import Plan
+from viewsphere.render.settings import RenderSettings
+from viewsphere.shards.layout import DESCRIPTION
+from viewsphere.shards.reader import Dataset
+from viewsphere.support.files import StrPath
+from viewsphere.support.settings import Device
+from viewsphere.training.settings import RECORD, TrainSettings
+
+
+def device_of(job: JobSettings) -> Device:
+    """A job that asked for GPUs fails without them, and one that did not leaves the node's alone."""
+    return "gpu" if job.gpus else "cpu"
+
+
+def submit_prepare(
+    source: StrPath,
+    out: StrPath,
+    settings: PrepareSettings,
+    job: JobSettings,
+    *,
+    retry_failed: bool = False,
+    dry_run: bool = False,
+) -> list[str]:
+    folder = Path(out).absolute()
+    if str(source) != BUILT_IN:
+        find_sources(source := Path(source).absolute(), settings)
+    task = Task(folder, "prepare", "viewsphere:prepare", (source, folder, settings), {"retry_failed": retry_failed})
+    return submit(folder, CATALOG, [Stage("prepare", [task], job)], dry_run)
+
+
+def submit_render(
+    assets: StrPath,
+    out: StrPath,
+    settings: RenderSettings,
+    job: JobSettings,
+    *,
+    retry_failed: bool = False,
+    dry_run: bool = False,
+) -> list[str]:
+    folder, options = Path(out).absolute(), {"device": device_of(job)}
+    arguments = (Path(assets).absolute(), folder, settings)
+    count = min(job.parts, len(Plan(Path(assets), settings).shards))
+    parts = [
+        Task(folder, f"render {n}", "viewsphere:render_part", (*arguments, n, count), options)
+        for n in range(1, count + 1)
+    ]
+    rest = Task(folder, "catch-up", "viewsphere:render_dataset", arguments, options | {"retry_failed": retry_failed})
+    return submit(
+        folder, DESCRIPTION, [Stage("render", parts, job), Stage("catch-up", [rest], job, catches_up=True)], dry_run
+    )
+
+
+def submit_train(
+    dataset: StrPath,
+    out: StrPath,
+    settings: TrainSettings,
+    job: JobSettings,
+    *,
+    val: StrPath | None = None,
+    dry_run: bool = False,
+) -> list[str]:
+    from viewsphere.training.networks import check_available
+
+    check_available(settings.model, settings.pretrained)
+    folder, options = Path(out).absolute(), {"val": val and Dataset(val).folder, "device": device_of(job)}
+    task = Task(folder, "train", "viewsphere:train", (Dataset(dataset).folder, folder, settings), options)
+    return submit(folder, RECORD, [Stage("train", [task], job, has_ranks=True)], dry_run)
+
+
+def submit_evaluate(
+    run: StrPath,
+    datasets: Sequence[StrPath],
+    out: StrPath,
+    settings: EvaluateSettings,
+    job: JobSettings,
+    *,
+    dry_run: bool = False,
+) -> list[str]:
+    from viewsphere.training.runs import Run
+
+    folder = Path(out).absolute()
+    arguments = (Run(run).folder, [Dataset(dataset).folder for dataset in datasets], folder, settings)
+    task = Task(folder, "evaluate", "viewsphere:evaluate", arguments, {"device": device_of(job)})
+    return submit(folder, RESULTS, [Stage("evaluate", [task], job, has_ranks=True)], dry_run)

@@ -17,6 +17,7 @@ import pytest
 from helpers import cli, members, wait_for, write
 
 import viewsphere as vs
+from viewsphere.render import job as job_module
 from viewsphere.render import plan
 
 OPTIONS = {"views": "full", "size": 32, "per_scene": 12, "quality": "draft"}
@@ -151,6 +152,18 @@ def test_an_object_that_keeps_crashing_is_recorded_and_can_be_retried(assets, ca
         shard.write_bytes(b"damaged")
     vs.render_dataset(assets, tmp_path, vs.RenderSettings(**OPTIONS))
     assert members(tmp_path) == calm[0]
+
+
+def test_a_retry_that_fails_again_leaves_the_data_set_usable(assets, tmp_path, monkeypatch):
+    monkeypatch.setenv("CRASH_ON", "car/001.glb")
+    settings = vs.RenderSettings(views="fixed", size=32, per_scene=1)
+    with monkeypatch.context() as patch:
+        patch.setattr(job_module, "_MOST_FAILURES_IN_A_ROW", 1)
+        with pytest.raises(vs.UserError, match="likely this machine's"):
+            vs.render_dataset(assets, tmp_path, settings)
+    vs.render_dataset(assets, tmp_path, settings)
+    monkeypatch.setattr(job_module, "_MOST_FAILURES_IN_A_ROW", 1)
+    assert len(vs.render_dataset(assets, tmp_path, settings, retry_failed=True)) == 20
 
 
 def test_a_study_reads_only_the_objects_that_all_its_sets_have(assets, tmp_path, monkeypatch):

@@ -45,6 +45,11 @@ bpy.ops.export_scene.gltf(filepath=f"{folder}/rigged/arrow.glb")
 
 bpy.ops.mesh.primitive_cube_add(size=80)
 bpy.context.object.hide_render = True
+bpy.ops.mesh.primitive_plane_add(size=12)
+bpy.context.scene.collection.children.link(hidden := bpy.data.collections.new("hidden"))
+floor, hidden.hide_render = bpy.context.object, True
+floor.users_collection[0].objects.unlink(floor)
+hidden.objects.link(floor)
 script = bpy.data.texts.new("start.py")
 script.write(f"open({folder + '/ran'!r}, 'w')")
 script.use_module = True

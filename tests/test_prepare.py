@@ -111,8 +111,16 @@ def test_a_bad_manifest_names_the_line_and_the_cause(folder, text, message):
         described(folder)
 
 
-def test_categories_and_limit_choose_meshes(folder):
-    assert [found[1] for found in described(folder, categories="CHAIR", limit=1)] == ["chair"]
+def test_a_skipped_mesh_does_not_count_towards_the_limit(tmp_path):
+    for number in range(6):
+        save(tmp_path / f"in/box/{number}.glb", [box((1, 2, 3 + number))])
+        write(tmp_path / f"in/box/broken{number}.glb", "junk")
+    fewer, more = (vs.prepare(tmp_path / "in", tmp_path / "out", vs.PrepareSettings(limit=n)).assets for n in (3, 4))
+    assert (len(fewer), len(more)) == (3, 4) and all(asset in more for asset in fewer)
+
+
+def test_categories_choose_meshes(folder):
+    assert [found[1] for found in described(folder, categories="CAR")] == ["car"]
     with pytest.raises(vs.UserError, match="Did you mean 'chair'"):
         described(folder, categories="chiar")
 

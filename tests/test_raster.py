@@ -1,6 +1,7 @@
 """The raster engine's pictures against Cycles', one feature of materials or light at a time."""
 
 import json
+import subprocess
 import sys
 
 import numpy as np
@@ -30,6 +31,12 @@ def coloured_vertices():
     return mesh
 
 
+def tiled():
+    mesh = ball(baseColorTexture=pattern((220, 40, 40), (40, 220, 40)))
+    mesh.visual.uv = mesh.visual.uv + np.array([0.5, 0.4])
+    return mesh
+
+
 def table():
     return [box((2, 0.1, 2)), box((1.1, 0.1, 1.1), (0, 0.5, 0)), box((0.2, 0.5, 0.2), (0, 0.25, 0))]
 
@@ -52,6 +59,7 @@ CASES = {
     "cut-out": (lambda: [ball(alphaMode="MASK", baseColorTexture=pattern((0, 160, 0, 255), (0, 160, 0, 0)))], "plain"),
     "blended": (lambda: [ball((*GREEN, 0.5), alphaMode="BLEND"), box(colour=RED)], "plain"),
     "specular colour": (lambda: [ball((0.05, 0.05, 0.05), roughnessFactor=0.4)], "plain"),
+    "mirrored": (lambda: [tiled()], "plain"),
     "shadows": (table, None),
     "plain": (lambda: [ball()], None),
 }
@@ -67,6 +75,8 @@ def drawn(tmp_path_factory):
         )
     gold = {"KHR_materials_ior": {"ior": 1000}, "KHR_materials_specular": {"specularColorFactor": [0.9, 0.5, 0.1]}}
     edit_glb(folder / "in/specular colour.glb", lambda document: document["materials"][0].update(extensions=gold))
+    wraps = {"samplers": [{"wrapS": 33648, "wrapT": 33648}], "textures": [{"source": 0, "sampler": 0}]}
+    edit_glb(folder / "in/mirrored.glb", lambda document: document.update(wraps))
     vs.prepare(folder / "in", folder / "assets")
     options = {
         "views": "azimuth=20,polar=60",
@@ -112,6 +122,23 @@ def test_each_triangle_gets_a_patch_that_lies_on_it():
     charts = lay_out(corners, 0.02)
     columns, rows = np.moveaxis(charts.uv * charts.points.shape[1::-1], 2, 0).astype(int)
     assert np.abs(charts.points[rows, columns] - corners).max() < 0.01
+
+
+def test_a_gpus_batches_hold_the_same_frames_as_single_ones(assets):
+    script = f"""import pathlib, numpy, viewsphere as vs
+from viewsphere.render import backdrops, plan
+from viewsphere.render.raster import engine
+settings = vs.RenderSettings(views="full", size=48, per_scene=40, distance=(0.6, 2), passes="depth,normals")
+plan, on_cpu = plan.Plan(pathlib.Path({str(assets)!r}), settings), engine.open_context
+engine.open_context = lambda gpu, threads: on_cpu(False, threads)
+shots, drawn = [plan.shot(plan.objects[0], number) for number in range(40)], []
+for gpu in (False, True):
+    (raster := engine.Raster(settings, gpu, 1)).load(plan.assets / plan.objects[0].file)
+    drawn.append([vars(frame) for frame in raster.draw(backdrops.panorama_of(shots[0]), shots)])
+numpy.testing.assert_equal(*drawn)
+print(len(drawn[1]))"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.strip() == "40", result.stderr
 
 
 def test_both_engines_give_the_same_labels_and_record_themselves(tiny):

@@ -94,6 +94,23 @@ def test_a_recoloured_or_mirrored_mesh_is_kept_and_shares_its_geometry(tmp_path)
     assert len(assets) == 3 and len({asset.geometry for asset in assets.values()}) == 1
 
 
+def test_a_doubled_copy_shares_its_geometry_and_swapped_colours_are_no_duplicate(tmp_path):
+    ball = trimesh.creation.icosphere(2).apply_scale((1, 2, 3))
+    sides = obj_of(ball.vertices, ball.faces, "mtllib m.mtl\nusemtl a\n") + obj_of(
+        [], ball.faces[:, ::-1], "usemtl b\n"
+    )
+    write(tmp_path / "in/doubled.obj", sides)
+    write(tmp_path / "in/m.mtl", "newmtl a\nKd 1 0 0\nnewmtl b\nKd 0 0 1\n")
+    for name in ("plain", "plain copy"):
+        write(tmp_path / f"in/{name}.obj", obj_of(ball.vertices, np.vstack([ball.faces, [0, 0, 1]])))
+    write(tmp_path / "in/manifest.csv", "file,split\nplain.obj,val\n")
+    for name, colours in (("a", (RED, BLUE)), ("b", (BLUE, RED))):
+        save(tmp_path / f"in/{name}.glb", [box(colour=colours[0]), box(at=(2, 0, 0), colour=colours[1])])
+    assets, skipped = prepare(tmp_path)
+    assert list(skipped) == ["plain copy.obj"] and assets["plain.obj"].split == "val"
+    assert assets["doubled.obj"].geometry == assets["plain.obj"].geometry
+
+
 def test_roots_instances_and_mirrors_keep_their_places(tmp_path):
     scene = trimesh.Scene()
     scene.add_geometry(box(), geom_name="cube", transform=trimesh.transformations.translation_matrix((1e6 - 5, 0, 0)))
@@ -138,7 +155,7 @@ def test_doubled_faces_are_as_bright_as_plain_ones(tmp_path, engine):
     vertices, faces = np.array(cube.vertices), np.array(cube.faces)
     other_diagonals = trimesh.creation.box().apply_transform(np.diag([-1, 1, 1, 1]))
     write(tmp_path / "in/plain.obj", obj_of(vertices, faces))
-    write(tmp_path / "in/shared.obj", obj_of(vertices, np.vstack([faces[:, ::-1], faces])))
+    write(tmp_path / "in/shared.obj", obj_of(vertices * [1, 1, 0.99], np.vstack([faces[:, ::-1], faces])))
     write(
         tmp_path / "in/copied.obj",
         obj_of(np.vstack([vertices * [1, 1, 1.01]] * 2), np.vstack([faces, faces[:, ::-1] + 8])),
@@ -276,4 +293,4 @@ def test_heavy_meshes_and_textures_are_reduced_without_changing_the_picture(tmp_
         pictures.append(look(tmp_path / "assets", tmp_path / f"data{detail}")["ball.glb"][0].astype(float))
         assert asset.triangles == 81920 if detail == 0 else asset.triangles <= 2048
     assert "reduced textures to 256 px" in asset.repairs
-    assert np.abs(pictures[0] - pictures[1]).mean() < 1.5
+    assert np.abs(pictures[0] - pictures[1]).mean() < 0.9

@@ -61,7 +61,7 @@ def busy(folder):
 
 
 def drain(folder):
-    wait_for(lambda: not queued(folder), 400)
+    wait_for(lambda: not queued(folder, with_ending=True), 400)
 
 
 def logs(folder):
@@ -114,6 +114,16 @@ def test_the_single_commands_run_as_jobs(cluster, tmp_path):
     assert cli("evaluate", "run", "test", "--out", "scores", *SMALL_JOB, cwd=tmp_path).returncode == 0
     drain(tmp_path / "scores")
     assert json.loads((tmp_path / "scores/results.json").read_text())["scores"][0]["all"]["count"] == 8
+
+
+def test_two_ranks_are_requeued_together_at_the_time_limit(cluster, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    job = vs.JobSettings(cpus=1, extra={"ntasks_per_node": "2"})
+    vs.submit_train(tiny().folder, tmp_path, vs.TrainSettings(epochs=12, batch_size=16), job)
+    wait_for((tmp_path / "metrics.jsonl").exists)
+    slurm("scancel", "--signal=USR2", queued(tmp_path)[0].id)
+    drain(tmp_path)
+    assert "stopped at step" in logs(tmp_path) and vs.Run(tmp_path).record["versions"]["ranks"] == 2
 
 
 def test_cancel_stops_the_jobs_and_other_settings_wait_for_it(cluster, assets, tmp_path):

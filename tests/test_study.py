@@ -9,6 +9,7 @@ import pytest
 from helpers import box, cli, save, write
 
 import viewsphere as vs
+from viewsphere.study.stages import finish
 
 STUDY = """
 source = "meshes"
@@ -98,6 +99,15 @@ def test_pages_show_in_a_browser_with_names_as_text(finished, tmp_path, page):
     assert sum(source.startswith("data:image/png") for source in sources) == {"report": 2, "assets": 0}.get(page, 1)
 
 
+def test_no_stage_on_slurm_reports_on_data_of_other_settings(finished):
+    out = finished[0] / "out"
+    changed = vs.Study.load(write(finished[0] / "changed.toml", STUDY.replace("size = 32", "size = 40")))
+    for stage in (lambda: vs.submit_study(changed, out, dry_run=True), lambda: finish(changed, out, "cpu")):
+        with pytest.raises(vs.UserError, match="size was 32 and is now 40"):
+            stage()
+    assert vs.read_status(out)[-1].state == "failed"
+
+
 def test_the_default_study_is_the_papers_design():
     study = vs.Study(source="meshes")
     assert list(study.levels) == ["fixed", "extra-restricted", "restricted", "full"] and study.ood == "held-out"
@@ -132,6 +142,7 @@ def test_a_study_file_reads_the_same_from_a_windows_editor(tmp_path, encoding):
         ("epochs = 1", "seed = 1", "seeds"),
         ("epochs = 1", 'model = "resnet81"', "Did you mean 'resnet18'"),
         ("[train]", "[test_set]\nholdout = 0.1\n[train]", r"under \[render\]"),
+        ("epochs = 1", 'model = "maxvit_t"', "cannot take images of 32 px"),
         ('"meshes"', "meshes", "not valid TOML.*line 2"),
     ],
 )

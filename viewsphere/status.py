@@ -69,9 +69,8 @@ def _status(folder: Path, name: str) -> Status:
     latest_success = max((activity.updated for activity in work if activity.state == "done"), default=0)
     faults = [a for a in work if a.state == "failed" and not (is_done and a.updated < latest_success)]
     status.notes += [f"{activity.name} failed on {activity.host}: {activity.error}" for activity in faults]
-    status.state = (
-        "running" if running else "done" if is_done else "failed" if faults else "stopped" if work else "waiting"
-    )
+    states = {"running": running, "failed": faults, "done": is_done, "stopped": work, "waiting": True}
+    status.state = next(state for state, holds in states.items() if holds)
     return status
 
 

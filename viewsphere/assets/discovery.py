@@ -1,7 +1,6 @@
 """Finding the meshes in a folder."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -11,14 +10,13 @@ from viewsphere.assets.manifest import apply_manifest
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.assets.source import USUAL_UP, Source
 from viewsphere.support.errors import UserError, unknown
-from viewsphere.support.seeds import seed_of
 from viewsphere.support.tables import fold
 
 _OTHER_FORMATS = {".3ds", ".3mf", ".abc", ".c4d", ".dae", ".ma", ".max", ".mb", ".skp", ".step", ".stp", ".wrl", ".x3d"}
 
 
 def find_sources(source: Path, settings: PrepareSettings) -> list[Source]:
-    """Every mesh that was asked for, in the order of their ids."""
+    """Every mesh of the categories that were asked for, in the order of their ids."""
     if not source.exists():
         raise UserError(f"{source} does not exist.")
     if (source / CATALOG).is_file():
@@ -31,13 +29,11 @@ def find_sources(source: Path, settings: PrepareSettings) -> list[Source]:
     if source.is_dir():
         found = apply_manifest(root, found)
 
-    by_category = defaultdict(list)
-    for item in sorted(found, key=lambda item: (bool(item.problem), seed_of(item.id))):
-        by_category[item.category].append(item)
-    wanted = {fold(name) for name in settings.categories} or set(by_category)
-    if missing := sorted(wanted - set(by_category)):
-        raise unknown("category", missing[0], by_category)
-    return sorted((item for name in wanted for item in by_category[name][: settings.limit]), key=lambda item: item.id)
+    categories = {item.category for item in found}
+    wanted = {fold(name) for name in settings.categories} or categories
+    if missing := sorted(wanted - categories):
+        raise unknown("category", missing[0], categories)
+    return sorted((item for item in found if item.category in wanted), key=lambda item: item.id)
 
 
 def _sources_in(path: Path, root: Path, visited: set[Path]) -> Iterator[Source]:

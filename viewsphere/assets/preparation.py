@@ -14,7 +14,7 @@ from viewsphere.assets.sameness import shared_geometries
 from viewsphere.assets.scenes import export_built_in_scenes
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.assets.shapenet import zipped_content
-from viewsphere.assets.source import Source
+from viewsphere.assets.source import SPLITS, Source
 from viewsphere.support.activity import tracking
 from viewsphere.support.claims import claiming
 from viewsphere.support.errors import UserError, naming_missing_extras, some
@@ -23,6 +23,7 @@ from viewsphere.support.hardware import allotted_cores, worker_count
 from viewsphere.support.identity import digest
 from viewsphere.support.pool import Failure, run_tasks
 from viewsphere.support.progress import progress, say
+from viewsphere.support.seeds import seed_of
 
 BUILT_IN = "builtin"
 
@@ -54,13 +55,16 @@ def prepare(
     sources = find_sources(Path(source), settings)
     with claiming(folder, CATALOG), tracking(folder, "prepare"):
         scenes = export_built_in_scenes(folder)
-        with ThreadPoolExecutor(len(allotted_cores())) as threads:
-            items = list(threads.map(lambda found: _inspect(found, folder, settings.detail), sources))
-        for item in items:
-            if not (item.problem or item.receipt or retry_failed):
-                item.problem = recorded_failure(folder, item.key, settings.timeout)
-        _convert([item for item in items if not item.problem and not item.receipt], folder, settings, workers)
-        _skip_duplicates(items)
+        items: list[_Item] = []
+        while batch := _next_sources(sources, items, settings.limit):
+            with ThreadPoolExecutor(len(allotted_cores())) as threads:
+                fresh = list(threads.map(lambda found: _inspect(found, folder, settings.detail), batch))
+            for item in fresh:
+                if not (item.problem or item.receipt or retry_failed):
+                    item.problem = recorded_failure(folder, item.key, settings.timeout)
+            _convert([item for item in fresh if not item.problem and not item.receipt], folder, settings, workers)
+            items = sorted(items + fresh, key=lambda item: item.source.id)
+            _skip_duplicates(items)
         skipped = [Skipped(item.source.id, item.problem) for item in items if item.problem]
         kept = [(item, item.receipt) for item in items if item.receipt and not item.problem]
         earlier = {asset.geometry for asset in Catalog.load(folder).assets} if (folder / CATALOG).exists() else set()
@@ -72,6 +76,17 @@ def prepare(
         catalog.save(folder)
     _summarise(catalog, folder)
     return catalog
+
+
+def _next_sources(sources: list[Source], items: list[_Item], limit: int | None) -> list[Source]:
+    """Those that fill each category up to the limit, so that a skipped mesh does not unbalance the classes."""
+    tried, kept = {item.source.id for item in items}, Counter(i.source.category for i in items if not i.problem)
+    batch = []
+    for source in sorted(sources, key=lambda source: (bool(source.problem), seed_of(source.id))):
+        if source.id not in tried and (not limit or kept[source.category] < limit):
+            kept[source.category] += not source.problem
+            batch.append(source)
+    return batch
 
 
 def _inspect(source: Source, folder: Path, detail: int) -> _Item:
@@ -122,7 +137,7 @@ def _convert(items: list[_Item], folder: Path, settings: PrepareSettings, worker
 def _skip_duplicates(items: list[_Item]) -> None:
     """Keep the first of each mesh, preferring one that the manifest holds out or gives a front."""
     first: dict[str, str] = {}
-    for item in sorted(items, key=lambda item: (item.source.split != "test", not item.source.front)):
+    for item in sorted(items, key=lambda item: (-SPLITS.index(item.source.split), not item.source.front)):
         if item.receipt and not item.problem:
             marks = (item.receipt.look, digest([item.content, sorted(item.receipt.companions.values())]))
             if original := next((first[mark] for mark in marks if mark in first), None):

@@ -10,6 +10,10 @@ USUAL_UP = {
 }
 
 
+#: Where copies of a mesh are given different splits, the later in this list wins.
+SPLITS = ["", "train", "val", "test"]
+
+
 @dataclass(frozen=True)
 class Source:
     #: Its path from the source folder, which is also how a manifest names it.

@@ -96,9 +96,9 @@ class Surface:
         radius = np.sqrt(np.einsum("fcx,fcx->fc", corners, corners).max())
         return replace(self, corners=corners * np.float32(OBJECT_RADIUS / radius))
 
-    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+    def moments(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The exact centroid (3,) and covariance (3, 3) of the surface, however it is cut into triangles."""
-        weights = self.areas / self.areas.sum()
+        weights = weights * self.areas / (weights @ self.areas)
         total = self.corners.sum(axis=1, dtype=np.float64)
         centroid = weights @ total / 3
         second = sum(
@@ -106,14 +106,18 @@ class Surface:
         )
         return centroid, second / 12 - np.outer(centroid, centroid)
 
-    def shape(self) -> list[float]:
-        """Four measures that survive moving, scaling, turning, mirroring and another file format."""
-        centroid, covariance = self.moments()
+    def shape(self, weights: np.ndarray) -> list[float]:
+        """Measures that survive moving, scaling, turning, mirroring and another file format.
+
+        The first is the number of faces, and counts for little, since importers differ on a few.
+        """
+        centroid, covariance = self.moments(weights)
         spread = np.trace(covariance)
         offsets = self.corners - centroid.astype(np.float32)
         reach = np.einsum("fcx,fcx->fc", offsets, offsets).max()
         shares = np.linalg.eigvalsh(covariance)[:2] / spread
-        return np.array([*shares, *np.log([self.areas.sum() / spread, reach / spread])]).tolist()
+        logs = np.log([weights.sum(), weights @ self.areas / spread, reach / spread])
+        return [float(value) for value in (logs[0] / 100, *shares, *logs[1:])]
 
 
 def coarsely(values: "np.typing.ArrayLike") -> list[int]:

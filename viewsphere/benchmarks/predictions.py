@@ -1,6 +1,7 @@
 """Running models over a data set. Answers are stored, so a rerun computes only what is missing."""
 
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -53,8 +54,11 @@ class Predictor:
         models = {n: self._runs[n].model(self._device) for n in set().union(*lacking.values())}
         groups = [([models[n] for n in takers], jobs[name]) for name, takers in lacking.items()]
         title = f"score {self._dataset.folder.name}, {'corrupted' if protocol else 'clean'}"
-        with progress(title, count * len(lacking)) as advance:
-            for name, fresh in zip(lacking, predict_groups(groups, make, workers, advance), strict=True):
+        with (
+            progress(title, count * len(lacking)) as advance,
+            closing(predict_groups(groups, make, workers, advance)) as predictions,
+        ):
+            for name, fresh in zip(lacking, predictions, strict=True):
                 for n, predicted in zip(lacking[name], fresh, strict=True):
                     answers[n][name] = predicted.astype(np.int32)
                     if ranks.rank() == 0:

@@ -46,12 +46,13 @@ def job_name(folder: Path, stage: str) -> str:
     return f"viewsphere-{name_of(str(folder.resolve()))[:8]}-{stage}"
 
 
-def queued(folder: Path) -> list[Queued]:
+def queued(folder: Path, with_ending: bool = False) -> list[Queued]:
+    """A job that is COMPLETING has ended, unless it is on its way back into the queue."""
     prefix = job_name(folder, "")
     listing = ask_slurm("squeue", "--noheader", "--all", f"--user={getpass.getuser()}", "--format=%j|%i|%F|%T|%r|%k")
     rows = (line.split("|", 5) for line in listing.splitlines() if line.startswith(prefix))
     jobs = [Queued(id, array, name.removeprefix(prefix), *rest) for name, id, array, *rest in rows]
-    return [job for job in jobs if job.state != "COMPLETING"]  # Those have ended, and are being cleared away.
+    return [job for job in jobs if with_ending or job.state != "COMPLETING"]
 
 
 def largest_array() -> int:
@@ -63,6 +64,6 @@ def cancel(folder: StrPath) -> int:
     """Stop an output folder's queued and running jobs, and count them. What they have finished stays."""
     if not Path(folder).is_dir():
         raise UserError(f"{folder} does not exist.")
-    if arrays := sorted({job.array for job in queued(Path(folder))}, key=int, reverse=True):
+    if arrays := sorted({job.array for job in queued(Path(folder), with_ending=True)}, key=int, reverse=True):
         ask_slurm("scancel", *arrays)  # The latest first, or a cancelled job would let the next one start.
     return len(arrays)

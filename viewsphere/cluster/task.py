@@ -9,6 +9,7 @@ import pkgutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 
 import submitit
 
+from viewsphere.cluster.queue import LOGS
 from viewsphere.support.activity import tracking
 from viewsphere.support.errors import as_command
 
@@ -34,11 +36,15 @@ class Task:
     options: dict[str, Any] = field(default_factory=dict)
 
     def __call__(self) -> None:
-        env = dict(os.environ)
-        if submitit.JobEnvironment().num_tasks > 1:
+        job, env, warned = submitit.JobEnvironment(), dict(os.environ), []
+        if job.num_tasks > 1:
             ranks = submitit.helpers.TorchDistributedEnvironment()
-            facts = ("master_addr", "master_port", "rank", "world_size", "local_rank")
-            env |= {fact.upper(): str(getattr(ranks, fact)) for fact in facts}
+            env |= {
+                fact.upper(): str(getattr(ranks, fact)) for fact in ("master_port", "rank", "world_size", "local_rank")
+            }
+            env["MASTER_ADDR"] = ranks.master_addr if job.num_nodes > 1 else "127.0.0.1"
+        if job.global_rank:
+            signal.signal(signal.SIGUSR2, lambda *_: warned.append(True))
         command = [sys.executable, "-P", "-c", f"import {__name__} as task; task.work()"]
         self._process = subprocess.Popen(command, stdin=subprocess.PIPE, env=env)
         assert self._process.stdin
@@ -46,8 +52,15 @@ class Task:
             pipe.write(pickle.dumps((self.folder, self.name, self.function, self.arguments, self.options)))
         # Not Popen.wait, whose lock `checkpoint` could not take from inside a signal handler.
         code = os.waitstatus_to_exitcode(os.waitpid(self._process.pid, 0)[1])
-        if code == -signal.SIGKILL and int(env.get("SLURM_RESTART_COUNT", 0)) < _MOST_REQUEUES_AFTER_A_KILL:
-            subprocess.run(["scontrol", "requeue", submitit.JobEnvironment().job_id], check=False)
+        if code == -signal.SIGKILL:
+            with (self.folder / LOGS / f"{job.job_id}.kills").open("a") as kills:
+                kills.write("x")
+                if kills.tell() <= _MOST_REQUEUES_AFTER_A_KILL:
+                    kills.flush()
+                    subprocess.run(["scontrol", "requeue", job.job_id], check=False)
+        if code and job.num_tasks > 1:
+            # The first rank to fail ends the job, so give another the time to requeue it.
+            time.sleep(WARNING_SECONDS if warned else 5)
         if code:
             sys.exit(f"{self.name} ended with status {code}")
 

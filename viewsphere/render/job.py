@@ -104,8 +104,9 @@ def _render_shards(shards: dict[int, list[Span]], plan: Plan, crew: Crew, folder
         write(number)
     streak: dict[str, str] = {}
     for task, result in crew.run("viewsphere.render.painter:Painter", shard_of, f"render {folder.name}"):
-        streak = streak | {plan.objects[task.object_index].id: result.reason} if isinstance(result, Failure) else {}
-        if len(streak) >= _MOST_FAILURES_IN_A_ROW and total > len(streak) * plan.per_object:
+        is_news = isinstance(result, Failure) and shard_of[task] < len(plan.shards)  # A retry may well fail again.
+        streak = streak | {plan.objects[task.object_index].id: result.reason} if is_news else {}
+        if len(streak) >= _MOST_FAILURES_IN_A_ROW:
             listed = some(f"{name} ({why})" for name, why in streak.items())
             raise UserError(f"Object after object fails, so the fault is likely this machine's: {listed}.")
         results[number := shard_of[task]][task] = result

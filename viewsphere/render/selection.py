@@ -5,12 +5,12 @@ from pathlib import Path
 
 from viewsphere.assets.catalog import Asset, Catalog, Scene
 from viewsphere.assets.scenes import BUILT_IN, DEFAULT
+from viewsphere.assets.source import SPLITS
 from viewsphere.render.settings import RenderSettings
 from viewsphere.support.errors import UserError, some, unknown
 from viewsphere.support.progress import say
 from viewsphere.support.seeds import seed_of, uniforms
 
-_STRICTNESS = ["", "train", "val", "test"]
 _MOST_SCENES_FOR_EVERY_OBJECT = 100
 
 
@@ -21,7 +21,7 @@ def object_splits(assets: list[Asset], holdout: float) -> dict[str, str]:
     """
     stated: dict[str, str] = {}
     for asset in assets:
-        stated[asset.geometry] = max(asset.split, stated.get(asset.geometry, ""), key=_STRICTNESS.index)
+        stated[asset.geometry] = max(asset.split, stated.get(asset.geometry, ""), key=SPLITS.index)
     return {
         geometry: split or ("test" if uniforms(1, "holdout", geometry)[0] < holdout else "train")
         for geometry, split in stated.items()

@@ -10,6 +10,7 @@ from viewsphere.cluster.commands import device_of
 from viewsphere.cluster.submission import Stage, submit
 from viewsphere.cluster.task import Task
 from viewsphere.study import layout
+from viewsphere.study.data import check_existing_data
 from viewsphere.study.settings import Study
 from viewsphere.study.stages import check_study
 from viewsphere.support.files import StrPath
@@ -21,6 +22,7 @@ def submit_study(study: StrPath | Study, out: StrPath, *, dry_run: bool = False)
     study = study if isinstance(study, Study) else Study.load(Path(study).absolute())
     folder = Path(out).absolute()
     check_study(study)
+    check_existing_data(study, folder)
     for recipe in study.recipes(0).values():
         check_available(recipe.model, recipe.pretrained)
     if str(study.source) != BUILT_IN and not (study.source / CATALOG).is_file():

@@ -122,6 +122,8 @@ class Study(Settings):
         try:
             content = _tidy(tomllib.loads(read_text(path)))
             if isinstance(source := content.get("source"), str):
+                if not source.strip():
+                    raise UserError("source is empty. Name the folder of meshes.")
                 content["source"] = _beside(path, source, always=source != "builtin")
             for name, keys in _PATHS.items():
                 if isinstance(table := _tidy(content.get(name)), dict):

@@ -20,8 +20,7 @@ from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
 from viewsphere.training.loop import train
-from viewsphere.training.models import choose_device
-from viewsphere.training.networks import check_name
+from viewsphere.training.models import check_fits, choose_device
 from viewsphere.training.runs import Run
 from viewsphere.training.session import writing
 
@@ -47,7 +46,7 @@ def check_study(study: Study) -> None:
     """What would otherwise go wrong only after hours of rendering."""
     read_aliases(study.evaluate_settings().aliases)
     for recipe in study.recipes(0).values():
-        check_name(recipe.model, recipe.pretrained)
+        check_fits(recipe, study.render_settings(study.ood, "train").size)
     require_meshes(study)
     if (study.source / CATALOG).is_file() and study.prepare.model_fields_set:
         raise UserError(f"{study.source} is prepared already, so [prepare] would do nothing. Remove that table.")

@@ -20,8 +20,7 @@ from viewsphere.support.settings import Device
 from viewsphere.training import ranks, runs
 from viewsphere.training.inference import predict_groups
 from viewsphere.training.loading import Images, decoding_workers, in_batches, made_ahead
-from viewsphere.training.models import Classifier, choose_device
-from viewsphere.training.networks import check_name
+from viewsphere.training.models import Classifier, check_fits, choose_device
 from viewsphere.training.session import noting_signals, writing
 from viewsphere.training.settings import RECORD, TrainSettings
 from viewsphere.training.trainer import Trainer, plateau_epochs
@@ -42,7 +41,7 @@ def train(
     """Train a classifier. The result is the last epoch, or the best one on `val` if that is given."""
     settings, folder = settings or TrainSettings(), Path(out)
     data, val_data = Dataset.of(dataset), None if val is None else Dataset.of(val)
-    check_name(settings.model, settings.pretrained)
+    check_fits(settings, data.settings["size"])
     _check_data(data, val_data)
     inputs = {
         "settings": settings.model_dump(exclude={"epochs"}),

@@ -38,6 +38,19 @@ class Classifier(nn.Module):
         return self.eval()(images.to(self.mean.device, non_blocking=True)).argmax(dim=1).cpu()
 
 
+def check_fits(settings: TrainSettings, size: int) -> None:
+    """Try the network on images of this size, without computing anything."""
+    networks.check_name(settings.model, settings.pretrained)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            model = Classifier(settings, 2, size, first_weights=False).to("meta").eval()
+        model(torch.zeros(2, 3, size, size, device="meta"))
+    except NotImplementedError:
+        return  # It has a step that needs real numbers, so only training can tell.
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"{settings.model} cannot take images of {size} px: {error}") from error
+
+
 def choose_device(device: Device) -> torch.device:
     """This rank's device. It also joins the other ranks, if there are any."""
     torch.set_num_threads(min(torch.get_num_threads(), own_cores()))

@@ -44,7 +44,9 @@ class Trainer:
         self._shared: nn.Module = self.model
         if ranks.count() > 1:
             if device.type == "cuda":  # torch has no such layer for CPUs.
-                nn.SyncBatchNorm.convert_sync_batchnorm(self.model)
+                from timm.layers import convert_sync_batchnorm  # torch's own would drop timm's fused activations.
+
+                convert_sync_batchnorm(self.model)
             self._shared = nn.parallel.DistributedDataParallel(self.model)
         self._optimiser = torch.optim.AdamW(self.model.parameters(), weight_decay=settings.weight_decay, fused=True)
         #: The number of steps taken, and this rank's summed loss, right answers and samples in the current epoch.

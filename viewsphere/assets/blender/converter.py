@@ -43,7 +43,6 @@ class Converter:
     def _convert(self, source: Source, companions: Companions, scratch: Path) -> tuple[bytes, Receipt]:
         notes: set[str] = set()
         surface, materials, to_file_axes = _load(companions, scratch, notes)
-        triangles = len(surface)  # Counted now, since which faces have no area depends on rounding.
         one_sided = [number for number, material in enumerate(materials) if material and material.use_backface_culling]
         surface = repairs.without_shells(repairs.without_broken_faces(surface, notes), one_sided, notes)
         mender = MaterialMender(companions, scratch, 4 * self.detail or None, notes)
@@ -52,9 +51,10 @@ class Converter:
         turn = np.eye(4)
         turn[:3, :3] = axes.file_to_world(*orientation(source)) @ to_file_axes
         surface = repairs.without_strays(surface, notes).transformed(turn).normalised()
-        geometry = digest(coarsely(shape := [triangles, *surface.shape()]))[:32]
-        look = digest([geometry, [coarsely(moment) for moment in surface.moments()], mender.look(surface, materials)])
         surface, twins = repairs.without_copies(surface, notes)
+        once = np.where(twins, 0.5, 1)  # Another format's copy of this mesh may have kept one side alone.
+        geometry = digest(coarsely(shape := surface.shape(once)))[:32]
+        look = digest([geometry, [coarsely(m) for m in surface.moments(once)], mender.look(surface, materials)])
         if self.detail:
             surface, twins = reduced(surface, twins, self.detail, notes)
         surface = repairs.with_sheets_apart(repairs.with_sound_normals(surface, notes), twins).normalised()

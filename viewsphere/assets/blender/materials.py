@@ -14,6 +14,7 @@ from viewsphere.assets.surface import COLOUR, Surface, coarsely
 from viewsphere.assets.textures import Texture, tidy_texture
 
 _GREY = (0.5, 0.5, 0.5, 1.0)
+_FINISH = ("Metallic", "Roughness", "Alpha", "Transmission Weight", "Emission Strength")
 _INVISIBLE = 0.02
 _FAINT = 0.5  # An object below this all over would have no pixel in its mask.
 
@@ -37,6 +38,15 @@ def _nodes(material: Any, *kinds: str) -> list[Any]:
 
 def _principled(material: Any) -> Any:
     return next(iter(_nodes(material, "BSDF_PRINCIPLED")), None)
+
+
+def _shaders_within(tree: Any) -> Iterator[Any]:
+    """Those whose first input is a colour, in node groups too."""
+    for node in tree.nodes if tree else ():
+        if node.type == "GROUP":
+            yield from _shaders_within(node.node_tree)
+        elif node.type.startswith("BSDF") and node.type != "BSDF_TRANSPARENT" and node.inputs[0].type == "RGBA":
+            yield node
 
 
 def _feeding(socket: Any) -> Iterator[Any]:
@@ -82,20 +92,19 @@ class MaterialMender:
         return surface, materials
 
     def look(self, surface: Surface, materials: list[Any]) -> list[Any]:
-        """What tells two colourings of one shape apart."""
-        shares = np.bincount(surface.materials, surface.areas, len(materials)) / surface.areas.sum()
-        bases = [
-            node.inputs[0] for m in materials for node in _nodes(m, "BSDF_PRINCIPLED", "EMISSION", "BACKGROUND")[:1]
-        ]
-        tints = [s for m in materials for node in _nodes(m, "MIX") for s in node.inputs if s.type == "RGBA"]
-        colours = sorted(coarsely(socket.default_value[:3]) for socket in bases + tints if not socket.is_linked)
-        finish = ("Metallic", "Roughness", "Alpha", "Transmission Weight", "Emission Strength")
-        colours += sorted(
-            coarsely([p.inputs[name].default_value for name in finish]) for p in map(_principled, materials) if p
-        )
-        images = sorted(hashlib.sha256(texture.data).hexdigest() for texture in self._textures.values() if texture)
-        layers = [coarsely(surface.areas @ layer[:, 0] / surface.areas.sum()) for layer in surface.layers.values()]
-        return [sorted(coarsely(shares)), colours, images, layers if images or COLOUR in surface.layers else []]
+        """What tells two colourings of one shape apart: where each material lies, and what it is."""
+        looks = []
+        for number in np.unique(surface.materials):
+            own, material = surface[surface.materials == number], materials[number]
+            nodes = _nodes(material, "BSDF_PRINCIPLED", "EMISSION", "BACKGROUND", "MIX")
+            sockets = [s for node in nodes for s in node.inputs if s.type == "RGBA" or s.name in _FINISH]
+            values = [coarsely(socket.default_value) for socket in sockets if not socket.is_linked]
+            textures = (self._textures[node.image] for node in _nodes(material, "TEX_IMAGE"))
+            images = sorted(hashlib.sha256(texture.data).hexdigest() for texture in textures if texture)
+            layers = [layer for name, layer in own.layers.items() if images or name == COLOUR]
+            means = [own.areas @ layer.mean(axis=1) / surface.areas.sum() for layer in (own.corners, *layers)]
+            looks.append([coarsely(own.areas.sum()), list(map(coarsely, means)), values, images])
+        return sorted(looks)
 
     def _exportable(self, material: Any) -> Any:
         """glTF holds only the Principled shader and unlit colour, fed by images."""
@@ -105,9 +114,11 @@ class MaterialMender:
             self._repairs.add("procedural textures became plain colour")
         if _nodes(material, "BSDF_PRINCIPLED", "EMISSION", "BACKGROUND"):
             return material
-        shaders = _nodes(material, "BSDF_DIFFUSE", "BSDF_GLOSSY", "BSDF_GLASS", "BSDF_TOON")
-        plain = plain_material(tuple(shaders[0].inputs["Color"].default_value if shaders else material.diffuse_color))
-        for source in [n for shader in shaders for n in _feeding(shader.inputs["Color"]) if n.type == "TEX_IMAGE"][:1]:
+        shaders = list(_shaders_within(material.node_tree))
+        if material.node_tree:
+            self._repairs.add("simplified a shader that glTF cannot hold")
+        plain = plain_material(tuple(shaders[0].inputs[0].default_value if shaders else material.diffuse_color))
+        for source in [n for shader in shaders for n in _feeding(shader.inputs[0]) if n.type == "TEX_IMAGE"][:1]:
             node = plain.node_tree.nodes.new("ShaderNodeTexImage")
             node.image = source.image
             plain.node_tree.links.new(node.outputs["Color"], _principled(plain).inputs["Base Color"])

@@ -1,5 +1,6 @@
 """Between Blender's objects and a `Surface`."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -25,10 +26,10 @@ def gather_scene(repairs: set[str]) -> tuple[Surface, list[Any]]:
     materials: list[Any] = []
     local: dict[Any, Surface] = {}
     placed: list[tuple[Surface, np.ndarray]] = []
-    count = 0
+    count, rendered = 0, set(_rendered(bpy.context.scene.collection))
     for instance in bpy.context.evaluated_depsgraph_get().object_instances:
         item = instance.object
-        if item.type != "MESH" or (instance.parent or item).original.hide_render or not instance.show_self:
+        if item.type != "MESH" or (instance.parent or item).original not in rendered or not instance.show_self:
             continue
         slots = [slot.material and slot.material.original for slot in item.material_slots] or [None]
         materials += [material for material in dict.fromkeys(slots) if material not in materials]
@@ -44,6 +45,13 @@ def gather_scene(repairs: set[str]) -> tuple[Surface, list[Any]]:
     for _, matrix in placed:
         matrix[:3, 3] -= origin
     return Surface.join([part.transformed(matrix) for part, matrix in placed if len(part)]), materials
+
+
+def _rendered(collection: Any) -> Iterator[Any]:
+    if not collection.hide_render:
+        yield from (item for item in collection.objects if not item.hide_render)
+        for child in collection.children:
+            yield from _rendered(child)
 
 
 def read_mesh(mesh: Any, slots: np.ndarray) -> Surface:

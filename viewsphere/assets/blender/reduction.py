@@ -8,7 +8,7 @@ from mathutils.bvhtree import BVHTree
 
 from viewsphere.assets.blender.meshes import build_object, read_mesh
 from viewsphere.assets.repairs import firsts, group_ids
-from viewsphere.assets.surface import Surface
+from viewsphere.assets.surface import COLOUR, Surface
 
 
 def reduced(surface: Surface, twins: np.ndarray, detail: int, repairs: set[str]) -> tuple[Surface, np.ndarray]:
@@ -50,7 +50,8 @@ def _decimated(surface: Surface, triangles: int) -> Surface:
     item.modifiers.new("reduce", "DECIMATE").ratio = triangles / len(surface)
     result = read_mesh(item.evaluated_get(bpy.context.evaluated_depsgraph_get()).data, slots)
     bpy.data.batch_remove([item.data, item])
-    return result
+    # Blender blends texture places and colours as it goes, but leaves each corner's normal as it was.
+    return replace(result, normals=_agreed(result.vertex_ids().ravel(), result.normals, 0.5))
 
 
 def _clustered(surface: Surface, cells: int) -> Surface:
@@ -58,6 +59,31 @@ def _clustered(surface: Surface, cells: int) -> Surface:
     ids = surface.vertex_ids(cells)
     kept = (ids != np.roll(ids, 1, axis=1)).all(axis=1)
     kept[kept] = firsts(group_ids(*np.sort(ids[kept], axis=1).T))
-    sums = [np.bincount(ids.ravel(), surface.corners[..., axis].ravel()) for axis in range(3)]
-    centres = (np.stack(sums, axis=1) / np.bincount(ids.ravel())[:, None]).astype(np.float32)
-    return replace(surface[kept], corners=centres[ids[kept]])
+    centres = _means(ids.ravel(), surface.corners.reshape(-1, 3))
+    surface, ids = surface[kept], ids[kept]
+    # Corners that now coincide must agree on the rest too, or Blender would take every edge for a seam.
+    layers = {}
+    for name, layer in surface.layers.items():
+        stretch = np.ptp(layer, axis=1).max(axis=1) / np.ptp(surface.corners, axis=1).max(axis=1)
+        reach = 0.25 if name == COLOUR else np.repeat(5 * stretch * np.ptp(centres, axis=0).max() / cells + 1e-6, 3)
+        layers[name] = _agreed(ids.ravel(), layer, reach)
+    normals = surface.normals / np.maximum(np.linalg.norm(surface.normals, axis=2, keepdims=True), 1e-20)
+    return Surface(centres[ids], _agreed(ids.ravel(), normals, 0.6), surface.materials, layers)
+
+
+def _means(groups: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums = np.stack([np.bincount(groups, column) for column in values.T], axis=1)
+    return (sums / np.maximum(np.bincount(groups), 1)[:, None]).astype(np.float32)
+
+
+def _agreed(vertices: np.ndarray, layer: np.ndarray, reach: np.ndarray | float) -> np.ndarray:
+    """Give the corners of a vertex their mean value, but apart for each side of a true seam."""
+    values, pending = layer.reshape(len(vertices), -1).copy(), np.arange(len(vertices))
+    reaches = np.broadcast_to(reach, len(vertices))
+    for _ in range(3):
+        _, first, groups = np.unique(vertices[pending], return_index=True, return_inverse=True)
+        near = np.abs(values[pending] - values[pending[first]][groups]).max(axis=1) <= reaches[pending]
+        values[pending[near]] = _means(groups[near], values[pending[near]])[groups[near]]
+        if not len(pending := pending[~near]):
+            break
+    return values.reshape(layer.shape)

@@ -30,7 +30,7 @@ def write_objects(per_category: int | None) -> Path:
     rows = []
     for category, make in MAKERS.items():
         for number in range(count):
-            make(kit := Kit(random.Random(seed_of(category, number))))
+            make(kit := Kit(random.Random(seed_of(category, number)), number))
             rows.append((f"{category}/{number:03d}.glb", "+Z", "-Y", "viewsphere", "CC0 1.0"))
             write_bytes(folder / rows[-1][0], kit.glb())
     write_table(folder / "manifest.csv", ["file", "up", "front", "author", "licence"], rows)

@@ -14,17 +14,19 @@ RUBBER, STEEL, WHITE, GLASS = (0.025, 0.025, 0.03), (0.45, 0.46, 0.48), (0.8, 0.
 HEADLIGHT, RED = (0.95, 0.9, 0.55), (0.7, 0.02, 0.02)
 
 
+def _paint(turn: float) -> Colour:
+    """Any hue but green, which would be lost in the forest."""
+    return colorsys.hsv_to_rgb((0.5 + 0.65 * (turn % 1)) % 1, 0.9, 0.75)
+
+
 class Kit:
     """Collects parts. With `pair`, a part is also added mirrored from left to right."""
 
-    def __init__(self, generator: random.Random) -> None:
+    def __init__(self, generator: random.Random, number: int) -> None:
         self.between = generator.uniform
         self._parts: dict[Colour, list[trimesh.Trimesh]] = defaultdict(list)
-        # Every category draws from the same colours, so colour tells nothing about the class.
-        self.main, self.accent = self.colour(), self.colour()
-
-    def colour(self) -> Colour:
-        return colorsys.hsv_to_rgb(self.between(0, 1), self.between(0.45, 0.95), self.between(0.35, 0.8))
+        # The same number has the same colours in every category, so colour tells nothing about the class.
+        self.main, self.accent = _paint(0.382 * number + 0.6), _paint(0.382 * number + 0.2 + 0.05 * (number % 3))
 
     def maybe(self, chance: float = 0.5) -> bool:
         return self.between(0, 1) < chance

@@ -16,7 +16,7 @@ from viewsphere.assets.gltf_document import read_document
 _TYPES: dict[int, Any] = {5121: np.uint8, 5123: np.uint16, 5125: np.uint32, 5126: np.float32}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
 _TO_WORLD = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], np.float32)
-_CLAMP, _NEAREST = 33071, 9728
+_CLAMP, _MIRROR, _NEAREST = 33071, 33648, 9728
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,8 @@ class Map:
     #: (V, 2), with the texture's transform applied.
     uv: np.ndarray
     repeats: tuple[bool, bool]
+    #: OpenGL can mirror a texture, but moderngl cannot ask it to. Such an axis spans the image and its reflection.
+    mirrors: tuple[bool, bool]
     is_blocky: bool
 
 
@@ -126,4 +128,6 @@ class Glb:
         cos, sin = math.cos(transform.get("rotation", 0)), math.sin(transform.get("rotation", 0))
         uv = (uv * transform.get("scale", 1)) @ np.array([[cos, -sin], [sin, cos]]) + transform.get("offset", 0)
         repeats = (sampler.get("wrapS") != _CLAMP, sampler.get("wrapT") != _CLAMP)
-        return Map(texture["source"], uv.astype(np.float32), repeats, sampler.get("magFilter") == _NEAREST)
+        mirrors = (sampler.get("wrapS") == _MIRROR, sampler.get("wrapT") == _MIRROR)
+        uv = uv / np.where(mirrors, 2, 1)
+        return Map(texture["source"], uv.astype(np.float32), repeats, mirrors, sampler.get("magFilter") == _NEAREST)

@@ -78,8 +78,11 @@ class Model:
         made: dict[tuple, moderngl.Texture] = {}
 
         def texture(use: Map) -> moderngl.Texture:
-            if (key := (use.image, use.repeats, use.is_blocky)) not in made:
-                made[key] = context.texture(images[use.image].shape[1::-1], 4, images[use.image])
+            if (key := (use.image, use.repeats, use.mirrors, use.is_blocky)) not in made:
+                image = images[use.image]
+                for axis in np.flatnonzero(use.mirrors[::-1]):
+                    image = np.concatenate([image, np.flip(image, axis)], axis)
+                made[key] = context.texture(image.shape[1::-1], 4, image)
                 made[key].build_mipmaps()
                 made[key].filter = (
                     moderngl.LINEAR_MIPMAP_NEAREST,
@@ -167,6 +170,15 @@ def _face_colours(part: Part, images: dict[int, np.ndarray]) -> np.ndarray:
     )
     if use := part.maps.get("base"):
         image = images[use.image]
-        column, row = (use.uv[part.triangles].mean(axis=1) % 1 * (np.array(image.shape[1::-1]) - 0.01)).astype(int).T
+        column, row = (
+            (
+                use.uv[part.triangles].mean(axis=1)
+                * np.where(use.mirrors, 2, 1)
+                % 1
+                * (np.array(image.shape[1::-1]) - 0.01)
+            )
+            .astype(int)
+            .T
+        )
         colours *= srgb_to_linear(image[row, column, :3] / np.float32(255))
     return colours

@@ -9,7 +9,7 @@ FORMAT_VERSION = 1
 CATALOG = "assets.json"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Asset:
     id: str
     category: str

@@ -17,9 +17,9 @@ from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
+from viewsphere.training.lifecycle import writing
 from viewsphere.training.models import choose_device
 from viewsphere.training.runs import Run
-from viewsphere.training.session import writing
 
 
 def evaluate(

@@ -1,6 +1,7 @@
 """`render`: hand a plan's missing shards to workers, and write what comes back."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -103,15 +104,20 @@ def _render_shards(shards: dict[int, list[Span]], plan: Plan, crew: Crew, folder
     for number in [number for number, own in tasks.items() if not own]:  # Retries have taken over all its objects.
         write(number)
     streak: dict[str, str] = {}
-    for task, result in crew.run("viewsphere.render.painter:Painter", shard_of, f"render {folder.name}"):
-        is_news = isinstance(result, Failure) and shard_of[task] < len(plan.shards)  # A retry may well fail again.
-        streak = streak | {plan.objects[task.object_index].id: result.reason} if is_news else {}
-        if len(streak) >= _MOST_FAILURES_IN_A_ROW:
-            listed = some(f"{name} ({why})" for name, why in streak.items())
-            raise UserError(f"Object after object fails, so the fault is likely this machine's: {listed}.")
-        results[number := shard_of[task]][task] = result
-        if len(results[number]) == len(tasks[number]):
-            write(number)
+    # On a GPU a shard is drawn in about the time that it takes to write, so the workers must not wait for that.
+    with ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(lambda: None)
+        for task, result in crew.run("viewsphere.render.painter:Painter", shard_of, f"render {folder.name}"):
+            is_news = isinstance(result, Failure) and shard_of[task] < len(plan.shards)  # A retry may well fail again.
+            streak = streak | {plan.objects[task.object_index].id: result.reason} if is_news else {}
+            if len(streak) >= _MOST_FAILURES_IN_A_ROW:
+                listed = some(f"{name} ({why})" for name, why in streak.items())
+                raise UserError(f"Object after object fails, so the fault is likely this machine's: {listed}.")
+            results[number := shard_of[task]][task] = result
+            if len(results[number]) == len(tasks[number]):
+                writing.result()
+                writing = writer.submit(write, number)
+        writing.result()
 
 
 def _cut(span: Span, most: int) -> list[Span]:

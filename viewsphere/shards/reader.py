@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from viewsphere.shards.layout import Index, read_description, shard_path
-from viewsphere.support.errors import UserError
+from viewsphere.shards.layout import ROW, Index, read_description, shard_path
+from viewsphere.support.errors import UserError, some
 from viewsphere.support.files import StrPath
 from viewsphere.support.identity import digest
 
@@ -38,14 +38,21 @@ class Dataset:
         left_out = {*without, *self.description["failed"]} & self.description["objects"].keys()
         self.identity = digest([self.description["identity"], sorted(left_out)])
 
-        parts = [self._rows_of(number, entry) for number, entry in enumerate(self.description["shards"])]
-        rows = np.concatenate(parts)
-        kept = np.array([o["id"] not in left_out for o in self.objects])[rows["object"]]
+        is_kept = np.array([o["id"] not in left_out for o in self.objects])
+        entries = self.description["shards"]
+        rows, counts, filled = np.empty(sum(entry["count"] for entry in entries), ROW), [], 0
+        for number, entry in enumerate(entries):
+            part = self._rows_of(number, entry)
+            part = part[is_kept[part["object"]]] if left_out else part
+            rows[filled : filled + len(part)].view(np.uint8)[:] = part.view(np.uint8)  # Field by field is far slower.
+            counts.append(len(part))
+            filled += len(part)
         #: (N,) of `layout.ROW`.
-        self.rows = rows[kept] if left_out else rows
-        self._shards = np.repeat(np.arange(len(parts), dtype=np.uint32), [len(part) for part in parts])[kept]
+        self.rows = rows[:filled]
+        self._shards = np.repeat(np.arange(len(entries), dtype=np.uint32), counts)
         if not len(self):
-            raise UserError(f"{folder} has no samples.")
+            reasons = some(f"{name} ({why})" for name, why in self.description["failed"].items())
+            raise UserError(f"{folder} has no samples, since every object failed or is left out: {reasons}.")
         #: (N,) positions in `classes`.
         self.targets = np.array([self.classes.index(o["category"]) for o in self.objects])[self.rows["object"]]
 

@@ -19,10 +19,10 @@ from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
+from viewsphere.training.lifecycle import writing
 from viewsphere.training.loop import train
 from viewsphere.training.models import check_fits, choose_device
 from viewsphere.training.runs import Run
-from viewsphere.training.session import writing
 
 
 def run_study(study: StrPath | Study, out: StrPath, *, workers: int | None = None, device: Device = "auto") -> Results:

@@ -15,7 +15,7 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
 from viewsphere.support.hardware import allotted_cores, worker_count
 from viewsphere.support.seeds import seed_of
-from viewsphere.training.session import STOP_SIGNALS
+from viewsphere.training.lifecycle import STOP_SIGNALS
 
 
 def epoch_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:

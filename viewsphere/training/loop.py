@@ -19,9 +19,9 @@ from viewsphere.support.progress import progress
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks, runs
 from viewsphere.training.inference import predict_groups
+from viewsphere.training.lifecycle import noting_signals, writing
 from viewsphere.training.loading import Images, decoding_workers, in_batches, made_ahead
 from viewsphere.training.models import Classifier, check_fits, choose_device
-from viewsphere.training.session import noting_signals, writing
 from viewsphere.training.settings import RECORD, TrainSettings
 from viewsphere.training.trainer import Trainer, plateau_epochs
 

@@ -40,7 +40,7 @@ def main(assets: Path, *, out: Path, objects: int = 4, seed: int = 0):
         if truth:
             psnrs, ious = object_psnrs(images, truth, truth), mask_ious(images, truth)
             row += f" {median(psnrs):.1f}, {min(psnrs.values()):.1f} | {median(ious):.3f}, {min(ious.values()):.3f} |"
-        print(row)
+        print(row if truth else f"{row} | |")
 
 
 if __name__ == "__main__":

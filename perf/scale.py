@@ -3,8 +3,9 @@
 python perf/scale.py --out SCRATCH
 """
 
+import gc
 import shutil
-import time
+import timeit
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,8 +21,9 @@ from viewsphere.support.identity import digest
 
 
 def timed(work):
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
+    """The result, and the best of three times."""
+    seconds = min(timeit.repeat(work, "gc.enable()", number=1, repeat=3, globals={"gc": gc}))
+    return work(), seconds
 
 
 def measure(catalog, objects, folder):
@@ -32,6 +34,7 @@ def measure(catalog, objects, folder):
 
     def plan_it():
         plan = Plan(folder / "assets", vs.RenderSettings(views="full"))
+        (data / "dataset.json").unlink(missing_ok=True)
         (ledger := Ledger(data, plan)).update()
         return plan, ledger
 

@@ -51,7 +51,7 @@ def _decimated(surface: Surface, triangles: int) -> Surface:
     result = read_mesh(item.evaluated_get(bpy.context.evaluated_depsgraph_get()).data, slots)
     bpy.data.batch_remove([item.data, item])
     # Blender blends texture places and colours as it goes, but leaves each corner's normal as it was.
-    return replace(result, normals=_agreed(result.vertex_ids().ravel(), result.normals, 0.5))
+    return replace(result, normals=_agreed(result.vertex_ids().ravel(), result.normals, 0.15))
 
 
 def _clustered(surface: Surface, cells: int) -> Surface:

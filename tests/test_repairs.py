@@ -290,7 +290,11 @@ def test_heavy_meshes_and_textures_are_reduced_without_changing_the_picture(tmp_
     pictures = []
     for detail in (0, 64):
         asset = prepare(tmp_path, detail=detail)[0]["ball.glb"]
-        pictures.append(look(tmp_path / "assets", tmp_path / f"data{detail}")["ball.glb"][0].astype(float))
+        pictures.append(
+            look(tmp_path / "assets", tmp_path / f"data{detail}", size=128, engine="raster")["ball.glb"][0].astype(
+                float
+            )
+        )
         assert asset.triangles == 81920 if detail == 0 else asset.triangles <= 2048
     assert "reduced textures to 256 px" in asset.repairs
-    assert np.abs(pictures[0] - pictures[1]).mean() < 0.9
+    assert np.mean(np.abs(pictures[0] - pictures[1]).max(axis=2) > 100) < 0.003, "the stripes' edges are ragged"

@@ -87,7 +87,7 @@ def without_copies(surface: Surface, repairs: set[str]) -> tuple[Surface, np.nda
 
     Also returns which of the kept faces are such back-to-back twins.
     """
-    ids = surface.vertex_ids()
+    ids = surface.vertex_ids(50_021)  # Coarse enough for corners that differ only by rounding.
     place = group_ids(*np.sort(ids, axis=1).T)
     if place.max() + 1 == len(surface):
         return surface, np.zeros(len(surface), bool)

@@ -72,9 +72,9 @@ class Surface:
         low, high = self.bounds()
         key = np.zeros(self.corners.shape[:2], np.int64)
         for axis in range(3):
-            key = key * _GRID + np.rint((self.corners[..., axis] - low[axis]) * (cells / (high - low).max())).astype(
-                np.int64
-            )
+            # Off-centre, so that no cell's wall lies on a plane of symmetry, where rounding would pick the side.
+            steps = (self.corners[..., axis] - low[axis]).astype(float) * (cells / (high - low).max()) + 0.318
+            key = key * _GRID + steps.astype(np.int64)
         return np.unique(key.ravel(), return_inverse=True)[1].reshape(-1, 3)
 
     def transformed(self, matrix: np.ndarray) -> "Surface":

@@ -1,9 +1,9 @@
+import csv
 import json
 import shutil
 from collections import Counter
 from dataclasses import replace
 
-import imagecorruptions
 import numpy as np
 import pytest
 import torch
@@ -11,7 +11,10 @@ from helpers import write
 
 import viewsphere as vs
 from viewsphere.assets.catalog import Catalog
-from viewsphere.benchmarks import corruptions
+from viewsphere.benchmarks import samples
+from viewsphere.benchmarks.corruptions.names import COMMON
+from viewsphere.benchmarks.intervals import interval
+from viewsphere.benchmarks.subsets import balanced_subset
 
 SMALL = {"size": 32, "per_scene": 2, "quality": "draft"}
 
@@ -88,32 +91,11 @@ def test_classes_are_matched_by_name(run, relabelled, tmp_path):
 
 def test_the_subset_is_balanced_by_category_and_scene(tiny):
     data = tiny(views="fixed", per_scene=4)
-    subset = corruptions.balanced_subset(data, 30, seed=0)
+    subset = balanced_subset(data, 30, seed=0)
     cells = Counter((labels["category"], labels["scene"]) for labels in map(data.labels, subset))
     assert len(cells) == 12 and set(cells.values()) == {2}
-    assert subset.tolist() == corruptions.balanced_subset(data, 30, seed=0).tolist()
-    assert subset.tolist() != corruptions.balanced_subset(data, 30, seed=1).tolist()
-
-
-@pytest.mark.parametrize("name", corruptions.NAMES)
-def test_corruptions_repeat_for_a_seed_and_key(tiny, name):
-    image = tiny().image(0)
-    repeats = {
-        "defocus_blur",
-        "zoom_blur",
-        "brightness",
-        "contrast",
-        "pixelate",
-        "jpeg_compression",
-        "gaussian_blur",
-        "saturate",
-    }
-    first, again, other = (
-        np.stack([corruptions.corrupt_image(image, name, severity, 0, key) for severity in range(1, 6)])
-        for key in "aab"
-    )
-    assert first.shape == (5, 32, 32, 3) and (first != image).any()
-    assert (first == again).all() and (first == other).all() == (name in repeats)
+    assert subset.tolist() == balanced_subset(data, 30, seed=0).tolist()
+    assert subset.tolist() != balanced_subset(data, 30, seed=1).tolist()
 
 
 def test_corrupted_scores_do_not_depend_on_the_workers(run, tiny, tmp_path):
@@ -125,11 +107,71 @@ def test_corrupted_scores_do_not_depend_on_the_workers(run, tiny, tmp_path):
 
 def test_corrupted_images_take_the_clean_preprocessing(run, tiny, tmp_path, monkeypatch):
     """With a corruption that does nothing, each score is the subset's clean one, even where images are resized."""
-    sizes = []
-    monkeypatch.setattr(imagecorruptions, "corrupt", lambda image, *_, **__: sizes.append(len(image)) or image)
+    monkeypatch.setattr(samples, "corrupt", lambda images, *_, **__: images)
     data = tiny(split="test", size=48)
     (score,) = vs.evaluate(run, data, tmp_path, vs.EvaluateSettings(corruptions=True, subset=12)).scores
-    subset = corruptions.balanced_subset(data, 12, 0)
+    subset = balanced_subset(data, 12, 0)
     clean = np.mean((predicted_names(run, data) == np.array(data.classes)[data.targets])[subset])
     assert score.all.corrupted.clean == clean
     assert {value for values in score.all.corrupted.by_corruption.values() for value in values} == {clean}
+
+
+def test_intervals_resample_objects_and_cover_the_truth():
+    chance, objects = np.random.default_rng(0), np.repeat(np.arange(40), 50)
+    limits = np.array(
+        [interval(chance.random((1, 2000)) < chance.beta(0.7, 0.3, 40)[objects], objects) for _ in range(100)]
+    )
+    assert 88 <= np.sum((limits[:, 0] < 0.7) & (limits[:, 1] > 0.7)) <= 99
+    assert np.diff(limits).mean() > 4 * 2 * 1.96 * np.sqrt(0.21 / 2000)  # Far wider than from resampling images.
+    assert interval(np.ones((1, 5)), np.zeros(5)) is None
+    assert interval(np.repeat([[0.4], [0.6]], 2000, axis=1), objects) == pytest.approx((0.4, 0.6))
+
+
+def test_mirrored_views_and_distances(run, tiny, tmp_path):
+    data = tiny(views="held-out", split="test")
+    (score,) = vs.evaluate(run, data, tmp_path).scores
+    mirrored = sum(s["azimuth"] <= 144 and 36 <= s["polar"] <= 144 for s in map(data.labels, range(48)))
+    assert (score.mirrored.count, score.not_mirrored.count) == (mirrored, 48 - mirrored)
+    assert sum(band["count"] for band in score.by_distance) == 48 and score.by_distance[-1]["up_to"] <= 90
+
+
+def test_the_background_is_the_image_without_its_object(tiny, engine):
+    data = tiny(split="test", passes="background", format="png", engine=engine, per_scene=1)
+    for sample in range(len(data)):
+        differs = (data.image(sample) != data.background(sample)).any(axis=2)
+        assert differs[data.mask(sample) == 255].mean() > 0.9 if (data.mask(sample) == 255).any() else differs.any()
+        assert not differs[data.mask(sample) == 0].any()
+
+
+@pytest.mark.parametrize("backgrounds", ["category", "balanced"])
+def test_the_control_shows_a_background_that_gives_the_class_away(tiny, tmp_path, backgrounds):
+    options = {"backgrounds": backgrounds, "engine": "raster", "views": "fixed", "fixed_world": True}
+    options |= {"per_scene": 30, "per_object": 16}
+    run = vs.train(tiny(**options), tmp_path / "run", vs.TrainSettings(epochs=6, batch_size=16))
+    (score,) = vs.evaluate(run, tiny(**options, split="test", passes="background"), tmp_path / "out").scores
+    assert (score.background.accuracy > score.background.guessing + 0.2) == (backgrounds == "category")
+
+
+def test_corruption_errors_against_a_baseline_that_sees_the_same_batches(run, tiny, tmp_path):
+    seen = {"bright": [], "other": []}
+
+    def watcher(name):
+        def classify(images):
+            seen[name].append(images.clone())
+            return images.flatten(1).sum(dim=1) % 3
+
+        return vs.Model(classify, run.classes, lambda images: images, name=name)
+
+    settings = vs.EvaluateSettings(corruptions=True, subset=12, baseline=str(run.folder))
+    results = vs.evaluate([watcher("bright"), watcher("other")], tiny(split="test"), tmp_path, settings)
+    assert len(seen["bright"]) == 96 and all(map(torch.equal, *seen.values()))
+    own, _, base = (score.all.corrupted for score in results.scores)
+    ratios = [(5 - sum(own.by_corruption[name])) / (5 - sum(base.by_corruption[name])) for name in COMMON]
+    assert [errors["mCE"] for errors in results.corruption_errors] == pytest.approx([np.mean(ratios)] * 2 + [1])
+    for name, ratio in results.corruption_errors[0]["relative_CE"].items():
+        added = [5 * c.clean - sum(c.by_corruption[name]) for c in (own, base)]
+        assert ratio == (pytest.approx(added[0] / added[1]) if added[1] > 1e-9 else None)
+    with (tmp_path / "tables/corruptions.csv").open(encoding="utf-8-sig") as file:
+        rows = [row for row in csv.DictReader(file) if (row["model"], row["part"]) == ("bright", "all")]
+    assert [float(row["accuracy"]) for row in rows] == np.ravel(list(own.by_corruption.values())).tolist()
+    assert str(run.folder) not in (tmp_path / "results.json").read_text()

@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -52,13 +53,37 @@ def test_a_study_prints_its_table_and_marks_the_model_with_no_ood(finished):
     assert [cell.strip() for cell in header if cell][2:7] == ["train", "ID", "OOD", "ID corrupted", "OOD corrupted"]
     assert "*" not in "".join(fixed) and "*" in "".join(full) and "not a true OOD score" in table
     scores = json.loads((folder / "out/results.json").read_text())["scores"]
-    assert len(scores) == 8
+    assert len(scores) == 9
     for score in scores:
         assert (
             (score["known_objects"] is None)
             == score["dataset"].endswith("new-objects")
             != (score["new_objects"] is None)
         )
+
+
+def test_the_results_stand_beside_the_papers_and_hold_no_path(finished):
+    out = finished[0] / "out"
+    page, stored = (out / "report.html").read_text(), json.loads((out / "results.json").read_text())
+    assert " / 15.6" in page and " / 90.3*" in page and "Assumptions" in page
+    assert [line["true_ood"] for line in stored["summary"]] == [True, False]
+    assert {errors["baseline"] for errors in stored["corruption_errors"]} == {"full"}
+    assert (
+        all(path.read_bytes().startswith(b"%PDF") for path in out.glob("figures/*"))
+        and len(list(out.glob("figures/*"))) == 7
+    )
+    for path in [out / "report.html", out / "results.json", *out.glob("tables/*"), *out.glob("data/*/CARD.md")]:
+        assert str(finished[0]) not in path.read_text()
+
+
+def test_the_cards_command_remakes_the_data_set(finished, tmp_path):
+    made = finished[0] / "out/data/held-out-test"
+    card = (made / "CARD.md").read_text()
+    (command,) = [shlex.split(line)[1:] for line in card.splitlines() if line.startswith("    viewsphere")]
+    places = {"ASSETS": finished[0] / "out/assets", "DATASET": tmp_path}
+    assert cli(*(places.get(word, word) for word in command)).returncode == 0
+    assert vs.Dataset(tmp_path).description["shards"] == vs.Dataset(made).description["shards"]
+    assert "| scene | CC0" in card and "<script>" not in card
 
 
 def test_a_study_that_gains_a_level_model_and_seed_runs_only_those(finished, tmp_path):
@@ -72,7 +97,7 @@ def test_a_study_that_gains_a_level_model_and_seed_runs_only_those(finished, tmp
     )
     assert before.items() < stamps(folder / "out").items()
     assert len(list(folder.glob("out/runs/*"))) == 12 and len(results.table.rows) == 6
-    assert "±" in results.table.rows[0]["ID"] and results.table.rows[4]["OOD"].endswith("+")
+    assert "the 2 seeds" in results.table.notes[0] and results.table.rows[2]["OOD"].endswith("+")
 
 
 @pytest.mark.parametrize("page", ["report", "data/full-train", "assets"])
@@ -96,7 +121,7 @@ def test_pages_show_in_a_browser_with_names_as_text(finished, tmp_path, page):
     sources = [dict(attributes)["src"] for name, attributes in tags if name == "img"]
     assert ODD_NAME in text and "script" not in dict(tags)
     assert len(sources) >= 6 and all(source.startswith("data:image/") for source in sources)
-    assert sum(source.startswith("data:image/png") for source in sources) == {"report": 2, "assets": 0}.get(page, 1)
+    assert sum(source.startswith("data:image/png") for source in sources) == {"report": 7, "assets": 0}.get(page, 1)
 
 
 def test_no_stage_on_slurm_reports_on_data_of_other_settings(finished):

@@ -1,15 +1,22 @@
 import json
 import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torchvision import transforms
 
 import viewsphere as vs
 from viewsphere.support.errors import Interrupted
-from viewsphere.training import loop
-from viewsphere.training.loading import epoch_batches, shifted
+from viewsphere.support.hardware import allotted_memory
+from viewsphere.training import feeding, loop
+from viewsphere.training.classifying import ClassifierTrainer, augmented
+from viewsphere.training.loading import as_batch, epoch_batches
+from viewsphere.training.models import Classifier
+from viewsphere.training.networks import IMAGENET
 from viewsphere.training.trainer import Trainer
 
 
@@ -42,7 +49,9 @@ def test_augmentation_only_shifts():
     torch.manual_seed(0)
     images = torch.randint(0, 256, (40, 3, 32, 32), dtype=torch.uint8)
     moves = set()
-    for before, after in zip(images, shifted(images, vs.TrainSettings().shift), strict=True):
+    for before, after in zip(
+        images, augmented(images, vs.TrainSettings().shift, vs.TrainSettings().flips), strict=True
+    ):
         (move,) = [
             (y, x)
             for y in range(5)
@@ -62,8 +71,10 @@ def test_training_learns(tiny, tmp_path):
 def test_more_epochs_carry_on_to_the_weights_of_a_fresh_longer_run(tiny, run, tmp_path, monkeypatch):
     longer = vs.TrainSettings(epochs=5, batch_size=16)
     fresh = vs.train(tiny(), tmp_path / "fresh", longer, workers=1)
-    epochs_run, end_epoch = [], Trainer.end_epoch
-    monkeypatch.setattr(Trainer, "end_epoch", lambda *a: epochs_run.append(line := end_epoch(*a)) or line)
+    epochs_run, end_line = [], Trainer.end_line
+    monkeypatch.setattr(
+        Trainer, "end_line", lambda trainer, title: epochs_run.append(title) or end_line(trainer, title)
+    )
     moved = shutil.copytree(tiny().folder, tmp_path / "data")
     assert same(vs.train(moved, shutil.copytree(run.folder, tmp_path / "run"), longer), fresh)
     assert [line["epoch"] for line in epochs_run] == [2, 3, 4, 5]
@@ -116,3 +127,61 @@ def test_choices_are_made_on_a_validation_split_only(tiny, tmp_path):
     assert np.mean(run.model().predict(images).numpy() == val.targets) == best
     with pytest.raises(vs.UserError, match="trained or validated on"):
         vs.evaluate(run, val, tmp_path / "scores")
+
+
+def test_flips_mirror_about_half_of_the_images():
+    torch.manual_seed(0)
+    images = torch.randint(0, 256, (60, 3, 8, 8), dtype=torch.uint8)
+    after = augmented(images, 0, True)
+    kept, mirrored = ((after == other).flatten(1).all(dim=1) for other in (images, images.flip(3)))
+    assert (kept ^ mirrored).all() and 18 < mirrored.sum() < 42
+
+
+def test_the_papers_recipe(tiny):
+    (recipe,) = vs.Study.load(Path(__file__).parents[1] / "examples/diversity.toml").recipes(0).values()
+    trainer = ClassifierTrainer(recipe, tiny(), None, torch.device("cpu"), 0)
+    (group,) = trainer.optimiser.param_groups
+    assert isinstance(trainer.optimiser, torch.optim.SGD) and (group["momentum"], group["weight_decay"]) == (0.9, 0.001)
+    assert [trainer.plan(2 * epoch)[1] for epoch in (0, 9, 10, 19, 20, 29)] == [1e-3, 1e-3, 1e-4, 1e-4, 1e-5, 1e-5]
+    images = torch.randint(0, 256, (2, 3, 256, 256), dtype=torch.uint8)
+    wanted = transforms.Compose([transforms.CenterCrop(224), transforms.Normalize(**IMAGENET)])(images / 255)
+    assert torch.allclose(Classifier(recipe, 2, 256).preprocess(images), wanted, atol=1e-5)
+
+
+def test_images_kept_in_memory_give_the_weights_of_images_that_are_read_each_time(tiny, run, tmp_path, monkeypatch):
+    reads, image = [], vs.Dataset.image
+    monkeypatch.setattr(vs.Dataset, "image", lambda *arguments: reads.append(1) or image(*arguments))
+    for name, times in (("kept", 2), ("read", 4)):
+        reads.clear()
+        assert same(vs.train(tiny(), tmp_path / name, vs.TrainSettings(epochs=3, batch_size=16)), run)
+        assert len(reads) == times * len(tiny())  # One of them is for the final accuracy.
+        monkeypatch.setattr(feeding, "free_memory", lambda device: 1000)
+
+
+def test_a_jobs_memory_limit_counts_and_not_the_nodes(monkeypatch):
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "100")
+    assert allotted_memory() < 100 << 20
+
+
+def test_the_batched_decoder_gives_the_stored_images(tiny):
+    decoded = feeding.decode_together([tiny().encoded(n) for n in range(4)], torch.device("cpu"))
+    assert torch.equal(decoded, as_batch(map(tiny().image, range(4))))
+
+
+def test_tensorboard_reads_the_logs_figures(run):
+    events = EventAccumulator(str(run.folder / "tensorboard")).Reload()
+    stored = [(event.step, event.value) for event in events.Scalars("loss")]
+    assert stored == [(line["step"], pytest.approx(line["loss"])) for line in log(run)]
+
+
+@pytest.mark.parametrize("name", ["googlenet", "timm:test_vit", "test_convnext"])
+def test_other_networks_train_and_open_again(tiny, tmp_path, name):
+    run = vs.train(tiny(), tmp_path, vs.TrainSettings(model=name, epochs=1))
+    predicted = vs.Run(tmp_path).model().predict(as_batch(map(tiny().image, range(48))))
+    assert np.mean(predicted.numpy() == tiny().targets) == run.train_accuracy
+
+
+def test_a_compiled_network_learns_as_a_plain_one_does(tiny, tmp_path):
+    settings = vs.TrainSettings(model="test_resnet", epochs=2, batch_size=16)
+    plain, fast = (log(vs.train(tiny(), tmp_path / wish, settings.but(compile=wish))) for wish in ("off", "on"))
+    assert [line["loss"] for line in fast] == pytest.approx([line["loss"] for line in plain], rel=0.02)

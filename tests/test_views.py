@@ -102,3 +102,15 @@ def test_no_default_view_cuts_an_object():
 def test_positive_tilt_turns_the_picture_counter_clockwise():
     x, y = Camera(0, 90, tilt=90).project(np.array([[0, 0, 0.3]]))[:, 0]
     assert x < 100 and y == pytest.approx(128)
+
+
+@pytest.mark.parametrize("text", ["fixed", "restricted", "held-out", "azimuth=300:20,polar=10:60"])
+def test_the_distance_from_a_range_is_that_of_its_nearest_view(text):
+    def directions(azimuth, polar):
+        a, p = np.radians(azimuth), np.radians(polar)
+        return np.stack([np.sin(p) * np.sin(a), -np.sin(p) * np.cos(a), np.cos(p)], axis=1)
+
+    views, (azimuth, polar) = Views.parse(text), np.random.default_rng(0).random((2, 100)) * [[360], [180]]
+    grid = np.mgrid[0:360, 0:181].reshape(2, -1)
+    cosines = directions(azimuth, polar) @ directions(*grid[:, views.contains(*grid)]).T
+    assert views.distance(azimuth, polar) == pytest.approx(np.degrees(np.arccos(cosines.max(axis=1))), abs=1.1)

@@ -11,12 +11,13 @@ from cyclopts import App, Parameter
 import viewsphere
 from viewsphere.assets.downloads.settings import ObjaverseSettings, ShapeNetSettings
 from viewsphere.assets.settings import PrepareSettings
-from viewsphere.benchmarks.settings import EvaluateSettings
+from viewsphere.benchmarks.settings import CorruptSettings, EvaluateSettings, ExportSettings
 from viewsphere.cluster.settings import JobSettings
 from viewsphere.render.settings import RenderSettings
 from viewsphere.support.errors import UserError, as_command
 from viewsphere.support.settings import Device
 from viewsphere.training.settings import TrainSettings
+from viewsphere.viewpoint.settings import PredictSettings, ScoreSettings, ViewpointSettings
 
 app = App(
     name="viewsphere",
@@ -70,6 +71,12 @@ def objaverse(*, out: Out = Path("objaverse"), settings: Annotated[ObjaverseSett
 def shapenet(*, out: Out = Path("shapenet"), settings: Annotated[ShapeNetSettings | None, Flat] = None) -> None:
     """Download ShapeNetCore v2 with your own Hugging Face token."""
     print(viewsphere.fetch_shapenet(out, settings))
+
+
+@fetch.command
+def weights(name: str, /) -> None:
+    """Download the weights of a timm model, of torchvision:NAME, or of the detector if NAME is coco."""
+    viewsphere.fetch_weights(name)
 
 
 @app.command(sort_key=2)
@@ -165,24 +172,94 @@ def train(
 
 @app.command(sort_key=7)
 def evaluate(
-    run: Path,
+    model: str,
     datasets: list[Path],
     /,
     *,
     out: Out,
     settings: Annotated[EvaluateSettings | None, Flat] = None,
+    export: Annotated[ExportSettings | None, Parameter(name="model", group="An exported model")] = None,
     workers: Workers = None,
     device: OnDevice = "auto",
     slurm: Slurm = False,
     dry_run: DryRun = False,
     job: Job = None,
 ) -> None:
-    """Score a trained model on data sets, and write results.json and report.html."""
+    """Score a model, and write results.json and report.html.
+
+    MODEL is a run's folder, timm:NAME, torchvision:NAME or an exported file. Each of DATASETS is a data set, a folder
+    with a folder of pictures for each class, or for an estimator PASCAL3D+ or a CSV file of boxes and angles.
+    """
     if job := _job(slurm, dry_run, job, workers, device):
-        return _lines(
-            viewsphere.submit_evaluate(run, datasets, out, settings or EvaluateSettings(), job, dry_run=dry_run)
-        )
-    print(viewsphere.evaluate(run, datasets, out, settings, workers=workers, device=device))
+        settings = settings or EvaluateSettings()
+        return _lines(viewsphere.submit_evaluate(model, datasets, out, settings, job, export=export, dry_run=dry_run))
+    print(viewsphere.evaluate(model, datasets, out, settings, export=export, workers=workers, device=device))
+
+
+@app.command(sort_key=8)
+def corrupt(
+    images: Path,
+    /,
+    *,
+    out: Out,
+    settings: Annotated[CorruptSettings | None, Flat] = None,
+    workers: Workers = None,
+    device: OnDevice = "auto",
+) -> None:
+    """Write corrupted copies of a picture, a folder of pictures or a data set, as OUT/corruption/severity/name."""
+    print(f"{out} holds {viewsphere.corrupt_files(images, out, settings, workers=workers, device=device):,} pictures")
+
+
+viewpoint = App(name="viewpoint", help="Train, use and score viewpoint estimators.", sort_key=8.5)
+app.command(viewpoint)
+
+
+@viewpoint.command(name="train", sort_key=0)
+def train_estimator(
+    dataset: Path,
+    /,
+    *,
+    out: Out,
+    settings: Annotated[ViewpointSettings | None, Flat] = None,
+    workers: Workers = None,
+    device: OnDevice = "auto",
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
+    job: Job = None,
+) -> None:
+    """Train an estimator on renders, and on any photos and videos."""
+    if job := _job(slurm, dry_run, job, workers, device):
+        return _lines(viewsphere.submit_estimator(dataset, out, settings or ViewpointSettings(), job, dry_run=dry_run))
+    run = viewsphere.train_estimator(dataset, out, settings, workers=workers, device=device)
+    print(f"{out}: {100 * run.train_accuracy:.1f}% of its last azimuths were within 30 degrees")
+
+
+@viewpoint.command(sort_key=1)
+def predict(
+    run: Path,
+    inputs: list[Path],
+    /,
+    *,
+    out: Out,
+    settings: Annotated[PredictSettings | None, Flat] = None,
+    device: OnDevice = "auto",
+) -> None:
+    """Estimate the viewpoints in photos, folders or videos, and write a table and pictures."""
+    print(viewsphere.predict_viewpoints(run, inputs, out, settings, device=device))
+
+
+@viewpoint.command(sort_key=2)
+def score(
+    *,
+    truth: Annotated[Path, Parameter(help="A CSV file of true boxes and angles, or PASCAL3D+'s folder.")],
+    detections: Annotated[Path, Parameter(help="A CSV file of boxes, with a score and an azimuth for each.")],
+    out: Out,
+    settings: Annotated[ScoreSettings | None, Flat] = None,
+) -> None:
+    """Work out AP, AVP and pose errors as PASCAL3D+ does, and write results.json."""
+    from viewsphere.viewpoint.scoring import detection_table
+
+    print(detection_table(viewsphere.score_viewpoints(truth, detections, out, settings)))
 
 
 @app.command(sort_key=9)

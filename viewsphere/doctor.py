@@ -58,7 +58,7 @@ class Probe:
         if part == "torch":
             import torch
 
-            from viewsphere.training.models import choose_device
+            from viewsphere.training.devices import choose_device
 
             device = choose_device("gpu" if self.gpu else "cpu")
             torch.ones(1, device=device).item()

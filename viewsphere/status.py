@@ -1,19 +1,19 @@
 """`status`: what is done, running and failed, read from an output folder."""
 
-import json
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
 
 from viewsphere.assets.catalog import CATALOG, Catalog
-from viewsphere.benchmarks.settings import RESULTS
+from viewsphere.benchmarks.settings import CORRUPTED, RESULTS
 from viewsphere.cluster.queue import LOGS, has_slurm, queued
 from viewsphere.shards.layout import DESCRIPTION, Index, read_description, shard_path
 from viewsphere.study import layout
 from viewsphere.support.activity import activities
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath, read_record
-from viewsphere.training.settings import RECORD
+from viewsphere.training.settings import RECORD, read_run_record
+from viewsphere.viewpoint.settings import PREDICTIONS
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Status:
 def read_status(folder: StrPath) -> list[Status]:
     """One entry for the folder, after one for each part of it if it is a study."""
     folder = Path(folder)
-    markers = (CATALOG, DESCRIPTION, RECORD, RESULTS)
+    markers = (CATALOG, DESCRIPTION, RECORD, RESULTS, CORRUPTED, PREDICTIONS)
     if not any((folder / name).exists() for marker in markers for name in (marker, f".{marker}.lock")):
         raise UserError(f"{folder} is not a folder that viewsphere writes.")
     is_study = (folder / layout.OUTPUTS).exists()
@@ -93,7 +93,8 @@ def _describe_finished(folder: Path, status: Status) -> bool:
         status.progress = status.progress or f"{len(catalog.assets):,} prepared, {len(catalog.skipped):,} skipped"
         return True
     if (folder / RECORD).exists():
-        record = json.loads((folder / RECORD).read_bytes())
-        status.progress = f"{record['epochs']} epochs" if record["complete"] else status.progress
+        record = read_run_record(folder)
+        lengths = ", ".join(f"{n:,} {unit.replace('_', ' ')}" for unit, n in record["lengths"].items() if n)
+        status.progress = lengths if record["complete"] else status.progress
         return record["complete"]
-    return (folder / RESULTS).exists()
+    return (folder / RESULTS).exists() or any(activity.state == "done" for activity in activities(folder))

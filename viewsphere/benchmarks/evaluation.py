@@ -1,90 +1,122 @@
 """`evaluate`: score models on data sets."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from viewsphere.benchmarks.corruptions import balanced_subset
-from viewsphere.benchmarks.metrics import Answers, Score
-from viewsphere.benchmarks.pairing import model_targets, read_aliases, refuse_leaks
+from viewsphere.benchmarks.entries import ClassifierEntry, Entry
+from viewsphere.benchmarks.estimators import EstimatorEntry, Searched
+from viewsphere.benchmarks.metrics import Answers
+from viewsphere.benchmarks.models import Function, Model, open_model
 from viewsphere.benchmarks.predictions import Predictor
-from viewsphere.benchmarks.report import Results, score_table
-from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings
-from viewsphere.shards.reader import Dataset
+from viewsphere.benchmarks.report.results import Contender, Results
+from viewsphere.benchmarks.report.tables import score_table
+from viewsphere.benchmarks.samples import Samples, by_short_name, has_backgrounds, open_samples
+from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings, ExportSettings
+from viewsphere.benchmarks.subsets import balanced_subset
+from viewsphere.support.aliases import read_aliases
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
+from viewsphere.training.devices import choose_device
 from viewsphere.training.lifecycle import writing
-from viewsphere.training.models import choose_device
+from viewsphere.training.loading import decoding_workers
 from viewsphere.training.runs import Run
+
+AnyModel = StrPath | Run | Model | Function
 
 
 def evaluate(
-    run: StrPath | Run,
-    datasets: StrPath | Dataset | Sequence[StrPath | Dataset],
+    models: AnyModel | Sequence[AnyModel],
+    datasets: StrPath | Samples | Sequence[StrPath | Samples],
     out: StrPath,
     settings: EvaluateSettings | None = None,
     *,
+    export: ExportSettings | None = None,
     workers: int | None = None,
     device: Device = "auto",
 ) -> Results:
-    """Score one trained model, and write results.json and report.html. Data that it has seen is refused."""
+    """Score one or more models, and write results.json and report.html. Data that a run has seen is refused."""
     settings, folder = settings or EvaluateSettings(), Path(out)
-    run = run if isinstance(run, Run) else Run(run)
-    given = [datasets] if isinstance(datasets, str | os.PathLike | Dataset) else datasets
-    if not (named := _by_short_name([Dataset.of(dataset) for dataset in given])):
-        raise UserError("Give at least one data set to score on.")
-    for dataset in named.values():  # All are checked before any takes its time.
-        refuse_leaks(run, dataset)
-        model_targets(run, dataset, read_aliases(settings.aliases))
-    runs = {run.folder.resolve().name: run}
+    entries, baseline = pair_all(models, datasets, settings, export)
     choose_device(device)
     with writing(folder, RESULTS, "evaluate"):
-        scores = [
-            score
-            for name, dataset in named.items()
-            for score in score_runs(runs, name, dataset, folder, settings, workers, device)
-        ]
-        results = Results(scores, score_table(scores), folder)
-        ranks.by_leader(lambda: results.save(runs, named, settings))
+        answers = [a for name, own in entries.items() for a in answer(own, name, folder, settings, workers, device)]
+        names = dict.fromkeys(own.entry.name for own in answers)
+        contenders = [Contender(name, [own for own in answers if own.entry.name == name]) for name in names]
+        results = Results(contenders, score_table([own.score for own in answers]), folder, settings, baseline)
+        ranks.by_leader(results.save)
     return results
 
 
-def score_runs(
-    runs: dict[str, Run],
+def pair_all(
+    models: Any, datasets: Any, settings: EvaluateSettings, export: ExportSettings | None
+) -> tuple[dict[str, list[Entry]], str | None]:
+    """Each data set's entries, and the baseline's name. All are checked before any takes its time."""
+    opened = [open_model(model, export) for model in _listed(models)]
+    data = list(map(open_samples, _listed(datasets)))
+    if not (opened and data):
+        raise UserError("Give at least one model, and one data set to score it on.")
+    if settings.baseline and not settings.corruptions:
+        raise UserError("--baseline is what corruption errors are divided by, so it goes with --corruptions.")
+    if settings.baseline and settings.baseline not in _names(opened):
+        opened.append(open_model(settings.baseline, export if Path(settings.baseline).is_file() else None))
+        settings = settings.but(baseline=_names(opened)[-1])
+    named, data_names = dict(zip(_names(opened), opened, strict=True)), by_short_name([d.folder for d in data])
+    entries = {
+        data_name: [pair(name, model, own, settings) for name, model in named.items()]
+        for data_name, own in zip(data_names, data, strict=True)
+    }
+    return entries, settings.baseline
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _names(models: list[Run | Model]) -> list[str]:
+    of_runs = iter(by_short_name([model.folder for model in models if isinstance(model, Run)]))
+    names = [next(of_runs) if isinstance(model, Run) else model.name for model in models]
+    is_twin = [isinstance(model, Model) and names.count(model.name) > 1 for model in models]
+    return [f"{name} {number + 1}" if is_twin[number] else name for number, name in enumerate(names)]
+
+
+def pair(name: str, model: Run | Model, data: Samples, settings: EvaluateSettings) -> Entry:
+    if isinstance(model, Run) and model.is_estimator:
+        return EstimatorEntry(name, model, data, read_aliases(settings.aliases))
+    return ClassifierEntry(name, model, data, read_aliases(settings.aliases))
+
+
+def answer(
+    entries: list[Entry],
     name: str,
-    dataset: Dataset,
     folder: Path,
     settings: EvaluateSettings,
     workers: int | None,
     device: Device,
-) -> list[Score]:
-    """Score several models on one data set, keeping their answers under `folder`."""
-    targets = []
-    for run in runs.values():
-        refuse_leaks(run, dataset)
-        targets.append(model_targets(run, dataset, read_aliases(settings.aliases)))
-    predictor = Predictor(list(runs.values()), dataset, folder / "predictions", choose_device(device), workers)
-    subset = balanced_subset(dataset, settings.subset, settings.seed)
-    clean = predictor.clean()
-    corrupted = predictor.corrupted(subset, settings.seed) if settings.corruptions else None
-    scores = []
-    for n, (run_name, run) in enumerate(runs.items()):
-        answers = Answers(
-            dataset, clean[n] == targets[n], subset, corrupted[n] == targets[n][subset] if corrupted else None
-        )
-        familiar, known = run.familiar_views(dataset), run.known_objects(dataset)
-        overall = answers.tally(np.ones(len(dataset), bool))
-        assert overall
-        scores.append(Score(run_name, name, overall, *map(answers.tally, (familiar, ~familiar, known, ~known))))
-    return scores
-
-
-def _by_short_name(datasets: list[Dataset]) -> dict[str, Dataset]:
-    """Named by the fewest last parts of their paths that tell them apart."""
-    paths = {dataset.folder.resolve(): dataset for dataset in datasets}
-    depth = next(n for n in range(1, 4096) if len({path.parts[-n:] for path in paths}) == len(paths))
-    return {"/".join(path.parts[-depth:]): dataset for path, dataset in paths.items()}
+    clean_only: bool = False,
+) -> list[Answers]:
+    """Run several models on one data set, keeping their answers under `folder`."""
+    data, chosen = entries[0].data, choose_device(device)
+    predictor = Predictor(folder / "predictions", chosen, decoding_workers(workers, chosen), settings.seed)
+    everything, subset = np.arange(len(data)), balanced_subset(data, settings.subset, settings.seed)
+    clean = predictor.plain(entries, "clean", everything)
+    sheets = [Answers(entry, name, own, subset) for entry, own in zip(entries, clean, strict=True)]
+    if clean_only:
+        return sheets
+    if has_backgrounds(data):
+        for sheet, own in zip(sheets, predictor.plain(entries, "background", everything), strict=True):
+            sheet.on_background = own
+    if settings.corruptions:
+        for sheet, own in zip(sheets, predictor.corrupted(entries, subset), strict=True):
+            sheet.when_corrupted = own
+    for sheet in sheets:
+        if isinstance(entry := sheet.entry, EstimatorEntry):
+            (sheet.embeddings,) = predictor.plain([entry], "embeddings", entry.embedded)
+            for searched in Searched.all_of(entry):
+                (rows,) = predictor.plain([entry], searched.kind, np.arange(len(searched)), searched)
+                sheet.detection[searched.kind] = searched.scores(rows)
+    return sheets

@@ -1,67 +1,76 @@
 """Running models over a data set. Answers are stored, so a rerun computes only what is missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from viewsphere.benchmarks.corruptions import NAMES, SEVERITIES, CorruptedImages
-from viewsphere.shards.reader import Dataset
+from viewsphere.benchmarks.corruptions.names import NAMES, REVISION, SEVERITIES
+from viewsphere.benchmarks.entries import Entry
+from viewsphere.benchmarks.samples import Batch, Job, Stored, batches_of, corrupted
 from viewsphere.support.files import replacing
-from viewsphere.support.hardware import worker_count
 from viewsphere.support.identity import digest
 from viewsphere.support.progress import progress
 from viewsphere.training import ranks
+from viewsphere.training.devices import sent
 from viewsphere.training.inference import predict_groups
-from viewsphere.training.loading import Images, decoding_workers, in_batches, own_cores
-from viewsphere.training.runs import Run
 
 
+@dataclass
 class Predictor:
-    """Each batch is made once, and shown to every model that still needs it."""
+    """Each batch is made once, and shown to every model that still needs it. The entries share one data set."""
 
-    def __init__(
-        self, runs: list[Run], dataset: Dataset, folder: Path, device: torch.device, workers: int | None
-    ) -> None:
-        self._runs, self._dataset, self._folder, self._device, self._workers = runs, dataset, folder, device, workers
+    folder: Path
+    device: torch.device
+    workers: int
+    seed: int
 
-    def clean(self) -> list[np.ndarray]:
-        """For each run, (N,) classes."""
-        jobs = {"clean": in_batches(np.arange(len(self._dataset)), self._dataset.settings["size"])}
-        workers = decoding_workers(self._workers, self._device)
-        return [known["clean"] for known in self._answers("", jobs, Images(self._dataset), len(self._dataset), workers)]
+    def plain(
+        self, entries: Sequence[Entry], kind: str, samples: np.ndarray, make: Callable[[Job], Batch] | None = None
+    ) -> list[np.ndarray]:
+        jobs = {kind: [Job(kind, part) for part in batches_of(entries[0].data, samples)]}
+        return [known[kind] for known in self._answers(entries, kind, [kind, samples.tolist()], jobs, make)]
 
-    def corrupted(self, subset: np.ndarray, seed: int) -> list[np.ndarray]:
-        """For each run, (corruption, severity, sample of the subset) classes."""
-        parts = in_batches(subset, self._dataset.settings["size"])
-        jobs = {name: [(name, severity, part) for severity in SEVERITIES for part in parts] for name in NAMES}
-        protocol, count = digest(["imagecorruptions", subset.tolist(), seed]), len(SEVERITIES) * len(subset)
-        workers = worker_count(self._workers, own_cores())
-        stored = self._answers(protocol, jobs, CorruptedImages(self._dataset, seed), count, workers)
-        return [np.stack([known[name].reshape(len(SEVERITIES), -1) for name in NAMES]) for known in stored]
+    def corrupted(self, entries: Sequence[Entry], subset: np.ndarray) -> list[np.ndarray]:
+        """For each entry, (corruption, severity, sample of the subset, column) answers."""
+        parts = batches_of(entries[0].data, subset)
+        jobs = {name: [Job(name, part, severity) for severity in SEVERITIES for part in parts] for name in NAMES}
+        stored = self._answers(entries, "corrupted", [REVISION, subset.tolist(), self.seed], jobs, None)
+        return [np.stack([known[n].reshape(len(SEVERITIES), len(subset), -1) for n in NAMES]) for known in stored]
 
     def _answers(
-        self, protocol: str, jobs: dict[str, Any], make: Callable[[Any], torch.Tensor], count: int, workers: int
+        self, entries: Sequence[Entry], title: str, protocol: Any, jobs: dict[str, list[Job]], make: Any
     ) -> list[dict[str, np.ndarray]]:
-        """For each run, the `count` answers to each name's jobs."""
-        facts = [[run.record["weights_sha256"], run.record["trained_on"]["size"]] for run in self._runs]
-        paths = [self._folder / f"{digest([*own, self._dataset.identity, protocol])[:32]}.npz" for own in facts]
-        answers = ranks.by_leader(lambda: [dict(np.load(path)) if path.exists() else {} for path in paths])
+        """For each entry, the answers to each name's jobs."""
+        data = entries[0].data
+        shared = digest([data.identity, protocol])
+        paths = [(own := entry.facts()) and self.folder / f"{digest([own, shared])[:32]}.npz" for entry in entries]
+        answers = ranks.by_leader(lambda: [dict(np.load(path)) if path and path.exists() else {} for path in paths])
         lacking = {name: ns for name in jobs if (ns := [n for n, known in enumerate(answers) if name not in known])}
-        models = {n: self._runs[n].model(self._device) for n in set().union(*lacking.values())}
+        if not lacking:
+            return answers
+
+        def finish(job: Job, batch: Batch) -> Batch:
+            batch = [sent(run, self.device) for run in batch]
+            return corrupted(batch, job, data, self.seed) if job.severity else batch
+
+        models = {n: entries[n].answerer(self.device) for n in set().union(*lacking.values())}
         groups = [([models[n] for n in takers], jobs[name]) for name, takers in lacking.items()]
-        title = f"score {self._dataset.folder.name}, {'corrupted' if protocol else 'clean'}"
+        total = sum(len(job.samples) for name in lacking for job in jobs[name])
         with (
-            progress(title, count * len(lacking)) as advance,
-            closing(predict_groups(groups, make, workers, advance)) as predictions,
+            progress(f"score {data.folder.name}, {title}", total) as advance,
+            closing(
+                predict_groups(groups, make or Stored(data), self.workers, lambda j: advance(len(j.samples)), finish)
+            ) as predictions,
         ):
             for name, fresh in zip(lacking, predictions, strict=True):
                 for n, predicted in zip(lacking[name], fresh, strict=True):
-                    answers[n][name] = predicted.astype(np.int32)
-                    if ranks.rank() == 0:
+                    answers[n][name] = predicted.astype(np.float32)
+                    if paths[n] and ranks.rank() == 0:
                         with replacing(paths[n]) as file:
-                            np.savez_compressed(file, **answers[n])
+                            np.savez(file, **answers[n])
         return answers

@@ -7,7 +7,7 @@ from viewsphere.assets.catalog import CATALOG
 from viewsphere.assets.discovery import find_sources
 from viewsphere.assets.preparation import BUILT_IN
 from viewsphere.assets.settings import PrepareSettings
-from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings
+from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings, ExportSettings
 from viewsphere.cluster.settings import JobSettings
 from viewsphere.cluster.submission import Stage, submit
 from viewsphere.cluster.task import Task
@@ -18,6 +18,7 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training.settings import RECORD, TrainSettings
+from viewsphere.viewpoint.settings import ViewpointSettings
 
 
 def device_of(job: JobSettings) -> Device:
@@ -72,26 +73,46 @@ def submit_train(
     val: StrPath | None = None,
     dry_run: bool = False,
 ) -> list[str]:
-    from viewsphere.training.networks import check_available
+    from viewsphere.benchmarks.weights import require_weights
+    from viewsphere.training.networks import check_name
 
-    check_available(settings.model, settings.pretrained)
+    check_name(settings.model, settings.pretrained)
+    if settings.pretrained:
+        require_weights(settings.model)
     folder, options = Path(out).absolute(), {"val": val and Dataset(val).folder, "device": device_of(job)}
     task = Task(folder, "train", "viewsphere:train", (Dataset(dataset).folder, folder, settings), options)
     return submit(folder, RECORD, [Stage("train", [task], job, has_ranks=True)], dry_run)
 
 
+def submit_estimator(
+    dataset: StrPath, out: StrPath, settings: ViewpointSettings, job: JobSettings, *, dry_run: bool = False
+) -> list[str]:
+    from viewsphere.benchmarks.weights import require_weights
+    from viewsphere.viewpoint.networks import untrained
+
+    untrained(settings)
+    if settings.weights:
+        require_weights(settings.weights)
+    folder = Path(out).absolute()
+    arguments = (Dataset(dataset).folder, folder, settings)
+    task = Task(folder, "train", "viewsphere:train_estimator", arguments, {"device": device_of(job)})
+    return submit(folder, RECORD, [Stage("train", [task], job, has_ranks=True)], dry_run)
+
+
 def submit_evaluate(
-    run: StrPath,
+    model: StrPath,
     datasets: Sequence[StrPath],
     out: StrPath,
     settings: EvaluateSettings,
     job: JobSettings,
     *,
+    export: ExportSettings | None = None,
     dry_run: bool = False,
 ) -> list[str]:
-    from viewsphere.training.runs import Run
+    from viewsphere.benchmarks.evaluation import pair_all
 
-    folder = Path(out).absolute()
-    arguments = (Run(run).folder, [Dataset(dataset).folder for dataset in datasets], folder, settings)
-    task = Task(folder, "evaluate", "viewsphere:evaluate", arguments, {"device": device_of(job)})
+    pair_all(model, list(datasets), settings, export)  # This also gets any weights, while there is a network.
+    folder, whole = Path(out).absolute(), Path(model).absolute() if Path(model).exists() else model
+    arguments = (whole, [Path(dataset).absolute() for dataset in datasets], folder, settings)
+    task = Task(folder, "evaluate", "viewsphere:evaluate", arguments, {"export": export, "device": device_of(job)})
     return submit(folder, RESULTS, [Stage("evaluate", [task], job, has_ranks=True)], dry_run)

@@ -4,11 +4,11 @@ import os
 from pathlib import Path
 from typing import Any
 
+from viewsphere.render.card import ATTRIBUTION, CARD, write_card
 from viewsphere.render.plan import Plan, Span
 from viewsphere.shards.layout import DESCRIPTION, FORMAT_VERSION, Index, read_description, shard_path
 from viewsphere.support.files import remove_partials, write_json
 from viewsphere.support.identity import digest, require_same
-from viewsphere.support.tables import write_table
 
 
 class Ledger:
@@ -82,15 +82,9 @@ class Ledger:
             "shard_count": len(self),
             "shards": list(entries.values()) if complete else [],
         }
-        for name in (DESCRIPTION, "attribution.csv"):
+        for name in (DESCRIPTION, ATTRIBUTION, CARD):
             remove_partials(self._folder, name)
         if complete:
-            self._write_attribution()
+            write_card(self._folder, plan, description)
         write_json(self._folder / DESCRIPTION, description)
         return complete
-
-    def _write_attribution(self) -> None:
-        rows = [("object", asset.id, asset.author, asset.licence) for asset in self._plan.objects]
-        rows += [("scene", scene.name, scene.author, scene.licence) for scene in self._plan.scenes + self._plan.lights]
-        stated = [(kind, name, author or "not stated", terms or "not stated") for kind, name, author, terms in rows]
-        write_table(self._folder / "attribution.csv", ["kind", "name", "author", "licence"], sorted(stated))

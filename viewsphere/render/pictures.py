@@ -34,11 +34,14 @@ def encode_pictures(frame: Frame, shot: Shot, settings: RenderSettings) -> dict[
 
     mask = _mask(frame)
     if settings.backgrounds == "none":
+        behind = np.zeros((settings.size, settings.size, 4), np.uint8)
         image = whole(np.dstack([display(frame.colour) * (mask > 0)[..., None], mask]))
     else:
-        image = backdrop(shot)
+        image = (behind := backdrop(shot)).copy()
         lay_over(image[frame.window], frame.colour, frame.coverage)
     pictures = {settings.extension: image, "mask.png": whole(mask)}
+    if "background" in settings.passes:
+        pictures[f"background.{settings.extension}"] = behind
     if frame.depth is not None:
         pictures["depth.png"] = whole(np.rint(_filled(frame.depth) * (mask >= 128) / DEPTH_UNIT).astype(np.uint16))
     if frame.normals is not None:
@@ -63,4 +66,4 @@ def _filled(depth: np.ndarray) -> np.ndarray:
 def _encoded(picture: np.ndarray, extension: str) -> bytes:
     if picture.ndim == 3:
         picture = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR if picture.shape[2] == 3 else cv2.COLOR_RGBA2BGRA)
-    return cv2.imencode(f".{extension}", picture, _JPEG if extension == "jpg" else ())[1].tobytes()
+    return cv2.imencode(f".{extension}", picture, _JPEG if extension.endswith("jpg") else ())[1].tobytes()

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from viewsphere.assets.catalog import Asset, Catalog, Scene
 from viewsphere.assets.scene_kinds import suitable_kinds
+from viewsphere.render.likely_views import LikelyViews
 from viewsphere.render.selection import choose_objects, choose_scenes
 from viewsphere.render.settings import RenderSettings
 from viewsphere.support.seeds import name_of, seed_of, uniforms
@@ -17,6 +18,8 @@ from viewsphere.views.ranges import Views
 
 # Shards stay few enough for a cluster's file system, and small enough to lose to a killed job.
 _SHARDS, _LEAST_SAMPLES, _MOST_SAMPLES = 200, 512, 8192
+# Where labelled views seldom fall in the range, the uniform draw stands.
+_MOST_LIKELY_DRAWS = 50
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,9 @@ class Plan:
         if settings.backgrounds == "category":
             categories = (asset.category for asset in self.objects)
             self._suitable = suitable_kinds(categories, self._of_kind, settings.scene_kinds)
+        self._likely = None
+        if settings.view_labels:
+            self._likely = LikelyViews(settings.view_labels, (asset.category for asset in self.objects))
 
     def inputs(self) -> dict[str, Any]:
         """Everything that decides the samples, and so the data set's identity."""
@@ -71,6 +77,7 @@ class Plan:
             "scenes": {scene.name: {"kind": scene.kind, "sha256": scene.sha256} for scene in self.scenes},
             "lights": {scene.name: scene.sha256 for scene in self.lights},
             "suitable_kinds": self._suitable,
+            "view_labels": self._likely and self._likely.identity,
         }
 
     @cached_property
@@ -100,6 +107,12 @@ class Plan:
         u = uniforms(13, *identity, "attempt", attempt)
         azimuth, polar = self.views.draw(u[0], u[1], u[2], by_area=settings.sampling == "area")
         tilt, distance = _within(settings.tilt, u[3]), _within(settings.distance, u[4])
+        for turn in range(_MOST_LIKELY_DRAWS if self._likely else 0):
+            assert self._likely
+            *angles, own_tilt = self._likely.draw(asset.category, uniforms(5, *identity, "likely", attempt, turn))
+            if self.views.contains(*angles):
+                (azimuth, polar), tilt = angles, min(max(own_tilt, settings.tilt[0]), settings.tilt[1])
+                break
         aim = _point_in_ball(settings.aim * u[5], u[6], u[7])
         camera = Camera(azimuth, polar, tilt, distance, aim, settings.fov, settings.size)
         scene = self.scenes[scene_index]

@@ -34,6 +34,11 @@ def choose_objects(catalog: Catalog, settings: RenderSettings) -> tuple[list[Ass
     has_own_objects = settings.split in splits.values() or (settings.split == "test" and settings.holdout > 0)
     wanted = settings.split if has_own_objects and not settings.known_objects else "train"
     chosen = [asset for asset in catalog.assets if splits[asset.geometry] == wanted]
+    if settings.known_fronts and (unknown_fronts := sum(not asset.front_known for asset in chosen)):
+        if unknown_fronts == len(chosen):
+            raise UserError("No object has a known front. State it in the manifest's front column, and prepare again.")
+        say(f"left out {unknown_fronts} of {len(chosen)} objects, whose front is not known")
+        chosen = [asset for asset in chosen if asset.front_known]
     if not chosen:
         raise UserError(f"No object falls in the {wanted} split. Change --holdout, or the manifest's split column.")
     if absent := sorted({asset.category for asset in catalog.assets} - {asset.category for asset in chosen}):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from viewsphere.support.settings import CommaList, Settings
+from viewsphere.support.settings import CommaList, Settings, setting_name
 from viewsphere.views.ranges import Views
 
 Quality = Literal["draft", "standard", "reference"]
@@ -37,20 +37,24 @@ class RenderSettings(Settings):
     """draft is for a quick look, and reference is converged."""
     format: Literal["jpg", "png"] = "jpg"
     """The image's format. With no background it is png."""
-    passes: Annotated[tuple[Literal["depth", "normals"], ...], CommaList] = ()
-    """Further pictures for each sample, as depth,normals."""
+    passes: Annotated[tuple[Literal["depth", "normals", "background"], ...], CommaList] = ()
+    """Further pictures for each sample, as depth,normals,background. The last is the image without its object."""
     seed: int = 0
     """Chooses the views."""
     holdout: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of objects kept out of train and val. The test split then shows those alone."""
     known_objects: bool = False
     """Render the training objects in this split, although some objects are held out."""
+    known_fronts: bool = False
+    """Leave out the objects whose front is not known, as their azimuths mean nothing to a viewpoint estimator."""
+    view_labels: Path | None = None
+    """Draw the views and tilts as they occur in this CSV file of labelled photos, or in PASCAL3D+'s training part."""
     sampling: Literal["angle", "area"] = "angle"
     """Views are uniform in their angles, which crowds the poles, or uniform over the sphere."""
     fixed_world: bool = False
     """Keep the panorama still, as in the diversity paper. The background then gives the azimuth away."""
     tilt: tuple[_Tilt, _Tilt] = (0, 0)
-    """The least and greatest turn in the image plane, in degrees."""
+    """The least and greatest turn in the image plane, in degrees. With --view-labels the default is -45 45."""
     distance: tuple[_Distance, _Distance] = (1, 1)
     """The camera's least and greatest distance. Objects have radius 0.4."""
     aim: Annotated[float, Field(ge=0, le=0.4)] = 0.1
@@ -62,6 +66,12 @@ class RenderSettings(Settings):
     @classmethod
     def _spell_views(cls, views: str) -> str:
         return str(Views.parse(views))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _make_room_for_tilts(cls, values: Any) -> Any:
+        given = {setting_name(key): value for key, value in values.items()} if isinstance(values, dict) else {}
+        return values | {"tilt": (-45, 45)} if given.get("view_labels") and "tilt" not in given else values
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -79,5 +89,5 @@ class RenderSettings(Settings):
 
     def record(self) -> dict[str, Any]:
         """The settings that decide the samples. Paths are left out: what they hold counts instead."""
-        record = self.model_dump(mode="json", exclude={"scenes", "scene_kinds"})
+        record = self.model_dump(mode="json", exclude={"scenes", "scene_kinds", "view_labels"})
         return record | {"format": self.extension, "passes": sorted(self.passes)}

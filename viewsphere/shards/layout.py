@@ -12,14 +12,16 @@ from viewsphere.support.files import read_record, replacing
 
 FORMAT_VERSION = 1
 DESCRIPTION = "dataset.json"
+MEMBERS = ("image", "mask", "labels", "background")
 
-#: One row a sample. `image`, `mask` and `labels` are an offset and a length in the tar. `object` and `scene` are
-#: positions in dataset.json's tables. `camera` is a hash of the pose, by which shared samples are found.
+#: One row a sample. Each of MEMBERS is an offset and a length in the tar. `object` and `scene` are positions in
+#: dataset.json's tables. `camera` is a hash of the pose, by which shared samples are found.
 ROW = np.dtype(
     [
-        *((member, "<u8", 2) for member in ("image", "mask", "labels")),
+        *((member, "<u8", 2) for member in MEMBERS),
         *((table, "<u4") for table in ("object", "scene")),
         *((angle, "<f8") for angle in ("azimuth", "polar", "tilt")),
+        ("bbox", "<u2", 4),
         ("camera", "<u8"),
     ]
 )

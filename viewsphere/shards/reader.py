@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from viewsphere.photos.files import flattened
 from viewsphere.shards.layout import ROW, Index, read_description, shard_path
 from viewsphere.support.errors import UserError, some
 from viewsphere.support.files import StrPath
@@ -73,7 +74,7 @@ class Dataset:
         number = int(self._shards[sample])
         return _mapped(shard_path(self.folder, number), self.description["shards"][number]["sha256"])
 
-    def _read(self, sample: int, member: str) -> bytes:
+    def encoded(self, sample: int, member: str = "image") -> bytes:
         offset, length = self.rows[member][sample].tolist()
         return self._shard_of(sample)[offset : offset + length]
 
@@ -84,7 +85,7 @@ class Dataset:
 
     def _decode(self, sample: int, member: str) -> Image.Image:
         try:
-            picture = Image.open(io.BytesIO(self._read(sample, member)))
+            picture = Image.open(io.BytesIO(self.encoded(sample, member)))
             picture.load()
         except OSError as error:
             path = shard_path(self.folder, int(self._shards[sample]))
@@ -95,17 +96,30 @@ class Dataset:
 
     def image(self, sample: int) -> np.ndarray:
         """(H, W, 3) uint8 RGB. An image with no background is laid over grey."""
-        picture = self._decode(sample, "image")
-        if picture.mode == "RGBA":
-            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "grey"), picture).convert("RGB")
-        return np.array(picture)
+        return np.array(flattened(self._decode(sample, "image")))
+
+    def background(self, sample: int) -> np.ndarray:
+        """The same image without its object."""
+        if "background" not in self.settings["passes"]:
+            raise UserError(f"{self.folder} was rendered without --passes background.")
+        return np.array(flattened(self._decode(sample, "background")))
 
     def mask(self, sample: int) -> np.ndarray:
         """(H, W) uint8 coverage."""
         return np.array(self._decode(sample, "mask"))
 
     def labels(self, sample: int) -> dict[str, Any]:
-        return json.loads(self._read(sample, "labels"))
+        return json.loads(self.encoded(sample, "labels"))
+
+    def boxes(self) -> np.ndarray:
+        """(N, 4), from 0 and with exclusive ends."""
+        return self.rows["bbox"].astype(float)
+
+    def angles(self) -> np.ndarray:
+        """(N, 3): azimuth, elevation and tilt. They are NaN for an object whose front is not known."""
+        angles = np.stack([self.rows["azimuth"], 90 - self.rows["polar"], self.rows["tilt"]], axis=1)
+        angles[~np.array([o["front_known"] for o in self.objects])[self.rows["object"]]] = np.nan
+        return angles
 
     def geometries(self) -> np.ndarray:
         """(N,) uint64: which mesh each sample shows, whatever its name, colour or format."""

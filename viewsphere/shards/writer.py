@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from viewsphere.shards.layout import ROW, Index, shard_path
+from viewsphere.shards.layout import MEMBERS, ROW, Index, shard_path
 from viewsphere.support.files import replacing
 
 
@@ -47,9 +47,10 @@ def pack(samples: Iterable[Sample]) -> Chunk:
             places[extension] = (len(data), len(content))
             data += content + bytes(-len(content) % tarfile.BLOCKSIZE)
         pose = hashlib.blake2b(np.array(labels["world_to_camera"], "<f8").tobytes(), digest_size=8).digest()
-        stored = (next(iter(places.values())), places["mask.png"], places["json"])
-        angles = (labels["azimuth"], labels["polar"], labels["tilt"])
-        rows.append((*stored, sample.object_index, sample.scene_index, *angles, int.from_bytes(pose, "little")))
+        image = next(iter(places))
+        stored = (places[image], places["mask.png"], places["json"], places.get(f"background.{image}", (0, 0)))
+        shown = (labels[name] for name in ("azimuth", "polar", "tilt", "bbox"))
+        rows.append((*stored, sample.object_index, sample.scene_index, *shown, int.from_bytes(pose, "little")))
     return Chunk(bytes(data), np.array(rows, ROW))
 
 
@@ -61,7 +62,7 @@ def write_shard(folder: Path, number: int, chunks: Sequence[Chunk], notes: dict[
     with replacing(path) as file:
         for chunk in [*chunks, Chunk(bytes(2 * tarfile.BLOCKSIZE), parts[0])]:
             parts.append(chunk.rows.copy())
-            for member in ("image", "mask", "labels"):
+            for member in MEMBERS:
                 parts[-1][member][:, 0] += file.tell()
             file.write(chunk.data)
             checksum.update(chunk.data)

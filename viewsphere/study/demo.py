@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from viewsphere.benchmarks.report import Results
+from viewsphere.benchmarks.report.results import Results
 from viewsphere.study.stages import run_study
 from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device

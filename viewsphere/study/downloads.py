@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+import viewsphere
 from viewsphere.assets.downloads.objaverse import fetch_objaverse, is_fetched
 from viewsphere.assets.downloads.shapenet import fetch_shapenet, missing_zips
 from viewsphere.study.settings import Study
-from viewsphere.support.errors import UserError, naming_missing_extras
+from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath
 
 
@@ -16,17 +17,13 @@ def fetch_study(study: StrPath | Study) -> Path:
         fetch_objaverse(study.source, study.objaverse)
     if study.shapenet:
         fetch_shapenet(study.source, study.shapenet)
-    fetch_weights(study)
+    fetch_study_weights(study)
     return study.source
 
 
-def fetch_weights(study: Study) -> None:
-    for recipe in study.recipes(0).values():
-        if recipe.pretrained:
-            with naming_missing_extras():
-                from viewsphere.training.networks import pretrained_weights
-
-            pretrained_weights(recipe.model)
+def fetch_study_weights(study: Study) -> None:
+    for name in study.weights():
+        viewsphere.fetch_weights(name)  # Imported only now, as a node that only renders has no torch.
 
 
 def require_meshes(study: Study) -> None:

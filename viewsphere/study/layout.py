@@ -9,6 +9,7 @@ from viewsphere.render.settings import RenderSettings
 from viewsphere.study.settings import Study
 from viewsphere.support.files import write_json
 from viewsphere.training.settings import TrainSettings
+from viewsphere.viewpoint.settings import ViewpointSettings
 from viewsphere.views.ranges import Views
 
 FORMAT_VERSION = 1
@@ -23,7 +24,16 @@ class Cell(NamedTuple):
     level: str
     views: str
     model: str
-    recipe: TrainSettings
+    recipe: TrainSettings | ViewpointSettings
+
+    @property
+    def composes(self) -> bool:
+        """A detector's scenes need the backgrounds, which other models' sets do without."""
+        return isinstance(self.recipe, ViewpointSettings) and self.recipe.is_detector
+
+    @property
+    def train_set(self) -> str:
+        return set_name(self.views, "compose" if self.composes else "train")
 
 
 def cells(study: Study) -> list[Cell]:
@@ -31,15 +41,17 @@ def cells(study: Study) -> list[Cell]:
         Cell(f"{_slug(views)}-{_safe(model)}-seed{seed}", level, views, model, recipe)
         for level, views in study.levels.items()
         for seed in dict.fromkeys(study.seeds)
-        for model, recipe in study.recipes(seed).items()
+        for model, recipe in (study.recipes(seed) | study.estimator_recipes(seed, level)).items()
     ]
 
 
 def data_sets(study: Study, has_new_objects: bool) -> dict[str, RenderSettings]:
     wanted = {}
-    for views in study.levels.values():
-        for split in ("train", *(["val"] if study.val_set is not None else [])):
-            wanted[set_name(views, split)] = study.render_settings(views, split)
+    for cell in cells(study):
+        settings = study.render_settings(cell.views, "train")
+        wanted[cell.train_set] = settings.but(passes=(*settings.passes, "background")) if cell.composes else settings
+        if study.val_set is not None:
+            wanted[set_name(cell.views, "val")] = study.render_settings(cell.views, "val")
     for views in (*study.levels.values(), study.ood):
         wanted[set_name(views, "test")] = study.render_settings(views, "test", known_objects=True)
         if has_new_objects:

@@ -6,6 +6,7 @@ from viewsphere.assets.catalog import CATALOG
 from viewsphere.assets.discovery import find_sources
 from viewsphere.assets.preparation import BUILT_IN
 from viewsphere.benchmarks.settings import RESULTS
+from viewsphere.benchmarks.weights import require_weights
 from viewsphere.cluster.commands import device_of
 from viewsphere.cluster.submission import Stage, submit
 from viewsphere.cluster.task import Task
@@ -14,7 +15,6 @@ from viewsphere.study.data import check_existing_data
 from viewsphere.study.settings import Study
 from viewsphere.study.stages import check_study
 from viewsphere.support.files import StrPath
-from viewsphere.training.networks import check_available
 
 
 def submit_study(study: StrPath | Study, out: StrPath, *, dry_run: bool = False) -> list[str]:
@@ -23,8 +23,8 @@ def submit_study(study: StrPath | Study, out: StrPath, *, dry_run: bool = False)
     folder = Path(out).absolute()
     check_study(study)
     check_existing_data(study, folder)
-    for recipe in study.recipes(0).values():
-        check_available(recipe.model, recipe.pretrained)
+    for name in study.weights():
+        require_weights(name)
     if str(study.source) != BUILT_IN and not (study.source / CATALOG).is_file():
         find_sources(study.source, study.prepare)
 

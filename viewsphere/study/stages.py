@@ -1,28 +1,35 @@
 """`study`: prepare, render, train and score. Each stage skips what is already there."""
 
-from dataclasses import asdict
+from collections import defaultdict
 from pathlib import Path
 
 from viewsphere.assets.catalog import CATALOG
-from viewsphere.benchmarks.evaluation import score_runs
-from viewsphere.benchmarks.metrics import Score
-from viewsphere.benchmarks.pairing import read_aliases
-from viewsphere.benchmarks.report import Results
+from viewsphere.benchmarks.evaluation import answer, pair
+from viewsphere.benchmarks.metrics import Answers
+from viewsphere.benchmarks.report.results import Contender, Results
+from viewsphere.benchmarks.samples import Samples
 from viewsphere.benchmarks.settings import RESULTS
+from viewsphere.photos.labelled import LabelledPhotos
+from viewsphere.photos.videos import find_clips
 from viewsphere.shards.reader import Dataset
-from viewsphere.study import layout
+from viewsphere.study import layout, published, summary
 from viewsphere.study.data import complete_data, open_data, prepare_assets
-from viewsphere.study.downloads import fetch_weights, require_meshes
+from viewsphere.study.downloads import fetch_study_weights, require_meshes
+from viewsphere.study.plots import paper_plots
 from viewsphere.study.settings import Study
-from viewsphere.study.summary import Outcome, plots, summary_table
+from viewsphere.support.aliases import read_aliases
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
+from viewsphere.training.classifying import train
+from viewsphere.training.devices import choose_device
 from viewsphere.training.lifecycle import writing
-from viewsphere.training.loop import train
-from viewsphere.training.models import check_fits, choose_device
+from viewsphere.training.models import check_fits
 from viewsphere.training.runs import Run
+from viewsphere.viewpoint.settings import ViewpointSettings
+
+PHOTOS = "photos"
 
 
 def run_study(study: StrPath | Study, out: StrPath, *, workers: int | None = None, device: Device = "auto") -> Results:
@@ -32,7 +39,7 @@ def run_study(study: StrPath | Study, out: StrPath, *, workers: int | None = Non
     check_study(study)
 
     def make_data() -> None:
-        fetch_weights(study)
+        fetch_study_weights(study)
         layout.write_outputs(study, folder)
         prepare_assets(study, folder, workers)
         complete_data(study, folder, workers, device)
@@ -47,6 +54,17 @@ def check_study(study: Study) -> None:
     read_aliases(study.evaluate_settings().aliases)
     for recipe in study.recipes(0).values():
         check_fits(recipe, study.render_settings(study.ood, "train").size)
+    estimators = {c.recipe.but(seed=0) for c in layout.cells(study) if isinstance(c.recipe, ViewpointSettings)}
+    for estimator in estimators:
+        from viewsphere.viewpoint.networks import untrained
+
+        untrained(estimator)
+    for real in {estimator.real for estimator in estimators} - {None}:
+        LabelledPhotos(real, "train")
+    for videos in {estimator.videos for estimator in estimators} - {None}:
+        find_clips(videos)
+    if study.photos:
+        LabelledPhotos(study.photos, "val")
     require_meshes(study)
     if (study.source / CATALOG).is_file() and study.prepare.model_fields_set:
         raise UserError(f"{study.source} is prepared already, so [prepare] would do nothing. Remove that table.")
@@ -63,28 +81,56 @@ def finish(study: Study, folder: Path, device: Device) -> None:
 
 
 def _train(cell: layout.Cell, datasets: dict[str, Dataset], folder: Path, workers: int | None, device: Device) -> Run:
-    data, val = datasets[layout.set_name(cell.views, "train")], datasets.get(layout.set_name(cell.views, "val"))
-    return train(data, folder / "runs" / cell.name, cell.recipe, val=val, workers=workers, device=device)
+    data, out = datasets[cell.train_set], folder / "runs" / cell.name
+    if isinstance(cell.recipe, ViewpointSettings):
+        from viewsphere.viewpoint.training import train_estimator
+
+        return train_estimator(data, out, cell.recipe, workers=workers, device=device)
+    return train(
+        data, out, cell.recipe, val=datasets.get(layout.set_name(cell.views, "val")), workers=workers, device=device
+    )
 
 
 def _train_and_score(study: Study, folder: Path, workers: int | None, device: Device) -> Results:
     datasets, cells, scoring = open_data(study, folder), layout.cells(study), study.evaluate_settings()
     runs = {cell.name: _train(cell, datasets, folder, workers, device) for cell in cells}
-    kinds = ("test", "new-objects")
-    tests = {c.name: [layout.set_name(views, kind) for kind in kinds for views in (c.views, study.ood)] for c in cells}
+    tests: dict[str, Samples] = {**datasets, **({PHOTOS: LabelledPhotos(study.photos, "val")} if study.photos else {})}
+    answers: dict[str, dict[str, Answers]] = defaultdict(dict)
+    for name, data in tests.items():
+        own = [
+            c
+            for c in cells
+            if name in summary.test_sets(c, study.ood) or (name == PHOTOS and runs[c.name].is_estimator)
+        ]
+        # The full set covers what a model's ID and OOD sets leave of the sphere.
+        for_map = [cell for cell in cells if name == layout.set_name("full", "test") and cell not in own]
+        settings = scoring if name.endswith("-test") else scoring.but(corruptions=False)
+        for takers, clean_only in ((own, False), (for_map, True)):
+            entries = [pair(cell.name, runs[cell.name], data, settings) for cell in takers]
+            for sheet in answer(entries, name, folder, settings, workers, device, clean_only) if entries else ():
+                answers[sheet.entry.name][name] = sheet
 
-    scores: dict[tuple[str, str], Score] = {}
-    for name, dataset in datasets.items():
-        if takers := {run: runs[run] for run in runs if name in tests[run]}:
-            settings = scoring.but(corruptions=False) if dataset.description["held_out"] else scoring
-            scores |= {(s.run, name): s for s in score_runs(takers, name, dataset, folder, settings, workers, device)}
-
-    outcomes = [
-        Outcome.of(
-            c.level, c.model, c.recipe.seed, runs[c.name], *(scores.get((c.name, name)) for name in tests[c.name])
-        )
-        for c in cells
+    groups: dict[tuple[str, str], list[layout.Cell]] = defaultdict(list)
+    for cell in cells:
+        groups[cell.model, cell.level].append(cell)
+    order = list(dict.fromkeys(cell.model for cell in cells))
+    lines = [
+        summary.Line(seeds[0], len(order) > 1, study.ood, [answers[cell.name] for cell in seeds])
+        for _, seeds in sorted(groups.items(), key=lambda item: order.index(item[0][0]))
     ]
-    results = Results(list(scores.values()), summary_table(outcomes), folder)
-    ranks.by_leader(lambda: results.save(runs, datasets, scoring, plots(outcomes), summary=list(map(asdict, outcomes))))
+    results = Results(
+        [Contender(line.name, [own for seed in line.seeds for own in seed.values()]) for line in lines],
+        summary.main_table(lines),
+        folder,
+        scoring,
+        next((line.name for line in lines if line.cell.level == study.baseline), None),
+        [
+            ("Mirrored views, new objects and backgrounds", summary.further_table(lines)),
+            *published.sections(study, lines),
+        ],
+        lambda: paper_plots(lines),
+        {"summary": [line.record() for line in lines]},
+    )
+    ranks.by_leader(lambda: summary.write_summary(folder, lines))
+    ranks.by_leader(results.save)
     return results

@@ -1,133 +1,167 @@
-"""A study's table, and the two plots of the diversity paper's Figure 2."""
+"""A study's tables: a line for each level and model, over its seeds."""
 
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 
-from viewsphere.benchmarks.corruptions import SEVERITIES
-from viewsphere.benchmarks.metrics import Corrupted, Score
-from viewsphere.benchmarks.report import Table
-from viewsphere.support.html import PLOT_STYLE, percent
-from viewsphere.training.runs import Run
+from viewsphere.benchmarks.intervals import interval
+from viewsphere.benchmarks.metrics import Answers, Interval
+from viewsphere.benchmarks.report.tables import with_interval
+from viewsphere.study.layout import Cell, set_name
+from viewsphere.support.html import percent
+from viewsphere.support.tables import Table, write_table
 
-_NO_OOD = "* No view of the OOD set lies outside this model's training range, so this is not a true OOD score."
-_PART_OOD = "+ On only those views of the OOD set that lie outside this model's training range."
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """One trained model's line in the study."""
-
-    level: str
-    model: str
-    seed: int
-    train: float
-    id: float
-    #: On the OOD set's views outside the training range, or on all of it if there are none.
-    ood: float
-    ood_share: float
-    id_corrupted: Corrupted | None
-    ood_corrupted: Corrupted | None
-    id_new_objects: float | None
-    ood_new_objects: float | None
-
-    @classmethod
-    def of(cls, level: str, model: str, seed: int, run: Run, *scores: Score | None) -> "Outcome":
-        """`scores` are on the ID and OOD sets, and then on the same two of held-out objects."""
-        on_id, on_ood, new_id, new_ood = scores
-        assert on_id and on_ood
-        familiar, unseen = on_id.id or on_id.all, on_ood.ood or on_ood.all
-        share = on_ood.ood.count / on_ood.all.count if on_ood.ood else 0.0
-        known = (familiar.accuracy, unseen.accuracy, share, familiar.corrupted, unseen.corrupted)
-        new = (new_id.all.accuracy if new_id else None, (new_ood.ood or new_ood.all).accuracy if new_ood else None)
-        return cls(level, model, seed, run.train_accuracy, *known, *new)
+_MARKS = {
+    "*": "* No view of the OOD set lies outside this model's training range, so this is not a true OOD score.",
+    "+": "+ On only those views of the OOD set that lie outside this model's training range.",
+}
 
 
-def _over_seeds(outcomes: list[Outcome]) -> list[list[Outcome]]:
-    groups = defaultdict(list)
-    for outcome in outcomes:
-        groups[outcome.model, outcome.level].append(outcome)
-    return list(groups.values())
+class Measure(NamedTuple):
+    mean: float
+    interval: Interval
+    by_seed: list[float]
 
 
-def _mark(outcome: Outcome) -> str:
-    return "*" if outcome.ood_share == 0 else "+" if outcome.ood_share < 1 else ""
+def test_sets(cell: Cell, ood: str) -> list[str]:
+    """The ID and OOD sets of known objects, and then of new ones."""
+    return [set_name(views, kind) for kind in ("test", "new-objects") for views in (cell.views, ood)]
 
 
-def summary_table(outcomes: list[Outcome]) -> Table:
-    def cell(values: Sequence[float | None], mark: str = "") -> str:
-        if not (known := [value for value in values if value is not None]):
-            return "-"
-        return (
-            percent(float(np.mean(known))) + (f" ±{percent(float(np.std(known, ddof=1)))}" if known[1:] else "") + mark
-        )
+@dataclass
+class Line:
+    cell: Cell
+    has_rivals: bool
+    ood: str
+    #: For each seed, its answers by data set.
+    seeds: list[dict[str, Answers]]
 
-    rows = [
-        {
-            "level": group[0].level,
-            "model": group[0].model,
-            "train": cell([o.train for o in group]),
-            "ID": cell([o.id for o in group]),
-            "OOD": cell([o.ood for o in group], mark := _mark(group[0])),
-            "ID corrupted": cell([o.id_corrupted.accuracy for o in group if o.id_corrupted]),
-            "OOD corrupted": cell([o.ood_corrupted.accuracy for o in group if o.ood_corrupted], mark),
-            "ID new objects": cell([o.id_new_objects for o in group]),
-            "OOD new objects": cell([o.ood_new_objects for o in group], mark),
+    @property
+    def name(self) -> str:
+        return f"{self.cell.level}, {self.cell.model}" if self.has_rivals else self.cell.level
+
+    def on(self, number: int) -> list[Answers]:
+        """Each seed's answers on one of `test_sets`."""
+        name = test_sets(self.cell, self.ood)[number]
+        return [seed[name] for seed in self.seeds if name in seed]
+
+    @property
+    def is_estimator(self) -> bool:
+        return self.on(0)[0].score.all.pose is not None
+
+    @cached_property
+    def mark(self) -> str:
+        parts = self.on(1)[0].parts
+        return "*" if not parts["ood"].any() else "+" if parts["id"].any() else ""
+
+    def chosen(self, number: int) -> np.ndarray:
+        """The samples that count on a set. With no true OOD views, that is all of the OOD set."""
+        parts = self.on(number)[0].parts
+        return own if (own := parts["ood" if number % 2 else "id"]).any() else parts["all"]
+
+    def _measure(self, number: int, part: str = "", severities: slice | None = None) -> Measure | None:
+        if not (seeds := self.on(number)):
+            return None
+        chosen, objects = seeds[0].parts[part] if part else self.chosen(number), seeds[0].objects
+        if severities is None:
+            values = np.array([own.right[chosen] for own in seeds])
+        elif seeds[0].when_corrupted is None:
+            return None
+        else:
+            chosen, objects = chosen[seeds[0].subset], objects[seeds[0].subset]
+            values = np.array([own.right_when_corrupted[:, severities].mean(axis=(0, 1))[chosen] for own in seeds])
+        if not chosen.any():
+            return None
+        return Measure(float(values.mean()), interval(values, objects[chosen]), values.mean(axis=1).tolist())
+
+    @cached_property
+    def measures(self) -> dict[str, Measure | None]:
+        def plain(values: list[float]) -> Measure | None:
+            return Measure(float(np.mean(values)), None, values) if values else None
+
+        controls = [control for own in self.on(0) if (control := own.score.background)]
+        return {
+            "train": plain([own.entry.model.record["train_accuracy"] for own in self.on(0)]),
+            "ID": self._measure(0),
+            "OOD": self._measure(1),
+            "ID corrupted": self._measure(0, severities=slice(None)),
+            "OOD corrupted": self._measure(1, severities=slice(None)),
+            "ID severity 1": self._measure(0, severities=slice(1)),
+            "OOD severity 1": self._measure(1, severities=slice(1)),
+            "OOD mirrored": self._measure(1, "mirrored"),
+            "OOD other": self._measure(1, "not_mirrored"),
+            "ID new objects": self._measure(2),
+            "OOD new objects": self._measure(3),
+            "no object": plain([control.accuracy for control in controls]),
+            "guessing": plain([control.guessing for control in controls]),
         }
-        for group in _over_seeds(outcomes)
+
+    def text(self, name: str, limits: bool = True) -> str:
+        if not (measure := self.measures[name]):
+            return "-"
+        return with_interval(measure.mean, measure.interval if limits else None) + self.mark * name.startswith("OOD")
+
+    def record(self) -> dict[str, Any]:
+        measures = {name.lower().replace(" ", "_"): own and own._asdict() for name, own in self.measures.items()}
+        runs = [own.entry.name for own in self.on(0)]
+        return {
+            "level": self.cell.level,
+            "model": self.cell.model,
+            "runs": runs,
+            "true_ood": self.mark != "*",
+            **measures,
+        }
+
+
+def _table(lines: list[Line], names: tuple[str, ...], notes: list[str]) -> Table:
+    rows = [{"level": line.cell.level, "model": line.cell.model} | {n: line.text(n) for n in names} for line in lines]
+    return Table(rows, notes + [note for mark, note in _MARKS.items() if any(line.mark == mark for line in lines)])
+
+
+def main_table(lines: list[Line]) -> Table:
+    seeds = len(lines[0].seeds)
+    resampled = (
+        f"objects and the {seeds} seeds" if seeds > 1 else "objects. With one seed, it leaves out the luck of training"
+    )
+    notes = [f"Accuracy in percent. In brackets is the 95% interval, from resampling {resampled}."]
+    if lines[0].measures["ID corrupted"]:
+        notes.append("Corrupted is the mean over 19 corruptions and five severities, on a balanced subset.")
+    if any(line.is_estimator for line in lines):
+        notes.append("An estimator is given the true box and class, and is right within 30 degrees.")
+    return _table(lines, ("train", "ID", "OOD", "ID corrupted", "OOD corrupted"), notes)
+
+
+def further_table(lines: list[Line]) -> Table:
+    notes = [
+        "No object is the ID set with its objects never drawn. Above guessing, the background gives the answer away.",
+        "A mirrored view is one whose mirror image lies in the training range, which helps with a symmetric object.",
     ]
-    notes = ["Accuracy in percent."]
-    if outcomes[0].id_corrupted:
-        notes[0] += " Corrupted is the mean over 19 corruptions and five severities, on a balanced subset."
-    if len(rows) < len(outcomes):
-        notes.append("± is the standard deviation over seeds.")
-    return Table(rows, notes + [note for note in (_NO_OOD, _PART_OOD) if note[0] in map(_mark, outcomes)])
+    for line in lines:
+        if (parts := line.on(1)[0].parts)["mirrored"].any() and line.cell.model == lines[0].cell.model:
+            share = parts["mirrored"].sum() / parts["ood"].sum()
+            notes[1] += f" For {line.cell.level} those are {percent(share)}% of the OOD views."
+    return _table(
+        lines, ("OOD mirrored", "OOD other", "ID new objects", "OOD new objects", "no object", "guessing"), notes
+    )
 
 
-def plots(outcomes: list[Outcome]) -> list[tuple[Figure, str]]:
-    """Each figure with its caption."""
-    several = len({outcome.model for outcome in outcomes}) > 1
-    groups = {g[0].level + _mark(g[0]) + (f", {g[0].model}" if several else ""): g for g in _over_seeds(outcomes)}
-    with matplotlib.rc_context(PLOT_STYLE):
-        figures = [(_bars(groups), "Accuracy on the training set, on familiar views (ID) and on unseen views (OOD).")]
-        if outcomes[0].id_corrupted:
-            caption = (
-                "Accuracy under corruption, on ID (solid) and OOD (dashed) views. Severity 0 is the same subset, clean."
-            )
-            figures.append((_severity_lines(groups), caption))
-    return figures
-
-
-def _bars(groups: dict[str, list[Outcome]]) -> Figure:
-    figure = Figure((9, 3.8), layout="constrained")
-    axes, width = figure.subplots(), 0.8 / len(groups)
-    for number, (label, group) in enumerate(groups.items()):
-        values = 100 * np.array([(outcome.train, outcome.id, outcome.ood) for outcome in group])
-        spread = values.std(axis=0, ddof=1) if len(group) > 1 else None
-        bars = axes.bar(
-            np.arange(3) - 0.4 + (number + 0.5) * width, values.mean(axis=0), width, yerr=spread, label=label
+def write_summary(folder: Path, lines: list[Line]) -> None:
+    rows = (
+        (
+            line.cell.level,
+            line.cell.model,
+            name,
+            own.mean,
+            *(own.interval or ("", "")),
+            len(own.by_seed),
+            line.mark != "*",
         )
-        axes.bar_label(bars, fmt="%.0f", fontsize=8)
-    axes.set(xticks=range(3), xticklabels=("train", "ID", "OOD"), ylabel="accuracy (%)", ylim=(0, 105))
-    figure.legend(title="trained on", loc="outside right center", frameon=False)
-    return figure
-
-
-def _severity_lines(groups: dict[str, list[Outcome]]) -> Figure:
-    figure = Figure((9, 3.8), layout="constrained")
-    for axes, name in zip(figure.subplots(1, 2, sharey=True), ("gaussian_blur", None), strict=True):
-        for number, (label, group) in enumerate(groups.items()):
-            for style, parts in (("-", [o.id_corrupted for o in group]), ("--", [o.ood_corrupted for o in group])):
-                if curves := [[c.clean, *(c.by_corruption[name] if name else c.by_severity)] for c in parts if c]:
-                    legend = label if name and style == "-" else None
-                    axes.plot(
-                        [0, *SEVERITIES], 100 * np.mean(curves, axis=0), f"C{number % 10}o{style}", ms=4, label=legend
-                    )
-        axes.set(title="Gaussian blur" if name else "mean of all 19", xlabel="severity", ylim=(0, 105))
-    figure.axes[0].set_ylabel("accuracy (%)")
-    figure.legend(title="trained on", loc="outside right center", frameon=False)
-    return figure
+        for line in lines
+        for name, own in line.measures.items()
+        if own
+    )
+    header = ["level", "model", "measure", "accuracy", "low", "high", "seeds", "true_ood"]
+    write_table(folder / "tables" / "summary.csv", header, rows)

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 _EXTRAS = {
-    "render": ("bpy", "cv2", "DracoPy", "meshopt", "moderngl", "OpenEXR", "scipy", "trimesh"),
+    "render": ("bpy", "cv2", "DracoPy", "meshopt", "moderngl", "OpenEXR", "trimesh"),
     "cluster": ("submitit",),
-    "train": ("torch", "torchvision", "timm", "imagecorruptions"),
+    "train": ("torch", "torchvision", "timm", "imagecorruptions", "av", "sklearn", "tensorboard", "torchcodec"),
 }
 _SYSTEM_LIBRARIES = """{error}
 Blender and OpenCV need these system libraries, even with no display.

@@ -1,9 +1,11 @@
 """Text files as people and spreadsheets save them."""
 
 import csv
+import gzip
 import io
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import charset_normalizer
@@ -14,13 +16,31 @@ from viewsphere.support.files import write_bytes
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
+@dataclass(frozen=True)
+class Table:
+    #: Each row's text by column. A column with no value in any row is left out.
+    rows: list[dict[str, str]]
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.rows[0] if any(row[name] != "-" for row in self.rows)]
+
+    def __str__(self) -> str:
+        lines = [dict(zip(self.columns, self.columns, strict=True)), *self.rows]
+        widths = {name: max(len(line[name]) for line in lines) for name in self.columns}
+        text = ["  ".join(line[name].ljust(width) for name, width in widths.items()).rstrip() for line in lines]
+        return "\n".join([*text, *self.notes])
+
+
 def fold(name: str) -> str:
     """The form in which names are compared: spacing, letter case and Unicode composition aside."""
     return unicodedata.normalize("NFC", " ".join(name.split())).lower()
 
 
 def read_text(path: Path) -> str:
-    text = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
+    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
     if text is None:
         raise UserError(f"{path} is not a text file. Save it as UTF-8.")
     return str(text)

@@ -1,7 +1,6 @@
 """Batches of images, read straight from the shards."""
 
 import math
-import os
 import signal
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
@@ -13,8 +12,9 @@ from torch.utils.data import DataLoader
 
 from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
-from viewsphere.support.hardware import allotted_cores, worker_count
+from viewsphere.support.hardware import worker_count
 from viewsphere.support.seeds import seed_of
+from viewsphere.training.devices import own_cores
 from viewsphere.training.lifecycle import STOP_SIGNALS
 
 
@@ -36,9 +36,9 @@ def as_batch(images: Iterable[np.ndarray]) -> torch.Tensor:
 
 @dataclass
 class _Jobs(torch.utils.data.Dataset):
-    make: Callable[[Any], torch.Tensor]
+    make: Callable[[Any], Any]
 
-    def __getitem__(self, job: Any) -> tuple[Any, torch.Tensor | UserError]:
+    def __getitem__(self, job: Any) -> tuple[Any, Any]:
         try:
             return job, self.make(job)
         except UserError as error:  # Raised here, torch would bury it in a traceback.
@@ -55,9 +55,7 @@ def _outlast_signals(number: int) -> None:
         signal.signal(stop, signal.SIG_IGN)
 
 
-def made_ahead(
-    make: Callable[[Any], torch.Tensor], jobs: Iterable[Any], workers: int
-) -> Generator[tuple[Any, torch.Tensor], None, None]:
+def made_ahead(make: Callable[[Any], Any], jobs: Iterable[Any], workers: int) -> Generator[tuple[Any, Any], None, None]:
     """Each job with `make(job)`, in order, computed ahead in `workers` processes."""
     # With a generator of its own, the loader leaves the training's random numbers alone.
     loader = DataLoader(
@@ -85,21 +83,6 @@ class Images:
         return as_batch(self.dataset.image(sample) for sample in samples)
 
 
-def own_cores() -> int:
-    """torchrun's ranks share their node's cores. Slurm gives each its own."""
-    return max(len(allotted_cores()) // int(os.environ.get("LOCAL_WORLD_SIZE", 1)), 1)
-
-
 def decoding_workers(asked: int | None, device: torch.device) -> int:
     """On a CPU, decoding is a sliver of the work, and the network needs every core."""
     return worker_count(asked, max(own_cores() - 1, 1)) if asked is not None or device.type == "cuda" else 0
-
-
-def shifted(images: torch.Tensor, share: float) -> torch.Tensor:
-    """Move each image by whole pixels, repeating its edge. This changes neither the view nor any pixel's value."""
-    count, _, size, _ = images.shape
-    most = round(share * size)
-    moves = torch.randint(-most, most + 1, (2, count, 1)).to(images.device, non_blocking=True)
-    rows, columns = (torch.arange(size, device=images.device) + moves).clamp(0, size - 1)
-    each = torch.arange(count, device=images.device)[:, None, None]
-    return images.permute(0, 2, 3, 1)[each, rows[:, :, None], columns[:, None]].permute(0, 3, 1, 2)

@@ -1,41 +1,59 @@
-"""Networks, the device that they run on, and the one preprocessing that every image takes."""
+"""A classifier, with the one preprocessing that every image takes."""
 
-import os
+from collections.abc import Sequence
 
 import torch
 from torch import nn
 
 from viewsphere.support.errors import UserError
-from viewsphere.support.settings import Device
-from viewsphere.training import networks, ranks
-from viewsphere.training.loading import own_cores
+from viewsphere.training import networks
 from viewsphere.training.settings import TrainSettings
+
+
+class Normalise(nn.Module):
+    """Takes pixels from 0 to 255, and a mean and deviation for pixels from 0 to 1."""
+
+    mean: torch.Tensor
+    deviation: torch.Tensor
+
+    def __init__(self, mean: Sequence[float], deviation: Sequence[float]) -> None:
+        super().__init__()
+        self.register_buffer("mean", 255 * torch.tensor(mean)[:, None, None], persistent=False)
+        self.register_buffer("deviation", 255 * torch.tensor(deviation)[:, None, None], persistent=False)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return ((images - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+
+
+def resized_and_cropped(images: torch.Tensor, shorter: int, side: int, mode: str = "bilinear") -> torch.Tensor:
+    """The central square of `side` pixels, once the images' shorter side has been brought to `shorter`."""
+    height, width = (int(length * shorter / min(images.shape[2:])) for length in images.shape[2:])
+    if (height, width) != images.shape[2:]:
+        images = nn.functional.interpolate(images.float(), (height, width), mode=mode, antialias=True).clamp(0, 255)
+    top, left = round((height - side) / 2), round((width - side) / 2)
+    return images[:, :, top : top + side, left : left + side]
 
 
 class Classifier(nn.Module):
     """Takes uint8 (N, 3, H, W) images of any size, and returns a score for each class."""
 
-    mean: torch.Tensor
-    deviation: torch.Tensor
-
     def __init__(self, settings: TrainSettings, classes: int, size: int, *, first_weights: bool = True) -> None:
         super().__init__()
-        self.size = size
-        self.network, scaling = networks.build(settings.model, settings.pretrained, classes, size, first_weights)
-        self.register_buffer("mean", 255 * torch.tensor(scaling["mean"])[:, None, None], persistent=False)
-        self.register_buffer("deviation", 255 * torch.tensor(scaling["std"])[:, None, None], persistent=False)
+        self.size, self.side = size, round(size * settings.crop)
+        self.network, scaling = networks.build(settings.model, settings.pretrained, classes, self.side, first_weights)
+        self.normalise = Normalise(scaling["mean"], scaling["std"])
         self.to(memory_format=torch.channels_last)
 
+    def preprocess(self, images: torch.Tensor) -> torch.Tensor:
+        return self.normalise(resized_and_cropped(images, self.size, self.side))
+
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        pixels = images.float()
-        if pixels.shape[2:] != (self.size, self.size):
-            pixels = nn.functional.interpolate(pixels, (self.size, self.size), mode="bilinear", antialias=True)
-        return self.network(((pixels - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last))
+        return self.network(self.preprocess(images))
 
     @torch.no_grad()
     def predict(self, images: torch.Tensor) -> torch.Tensor:
         """(N,) classes, on the CPU."""
-        return self.eval()(images.to(self.mean.device, non_blocking=True)).argmax(dim=1).cpu()
+        return self.eval()(images.to(self.normalise.mean.device)).argmax(dim=1).cpu()
 
 
 def check_fits(settings: TrainSettings, size: int) -> None:
@@ -49,23 +67,3 @@ def check_fits(settings: TrainSettings, size: int) -> None:
         return  # It has a step that needs real numbers, so only training can tell.
     except (RuntimeError, AssertionError) as error:
         raise UserError(f"{settings.model} cannot take images of {size} px: {error}") from error
-
-
-def choose_device(device: Device) -> torch.device:
-    """This rank's device. It also joins the other ranks, if there are any."""
-    torch.set_num_threads(min(torch.get_num_threads(), own_cores()))
-    chosen = torch.device("cpu")
-    if device != "cpu" and torch.cuda.is_available():
-        chosen = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
-        torch.cuda.set_device(chosen)
-    elif device == "gpu":
-        raise UserError("torch finds no CUDA GPU. Check the driver with nvidia-smi, or use --device cpu.")
-    ranks.join(chosen)
-    return chosen
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it. Emulated, it would be slower than float32."""
-    if device.type == "cuda":
-        return torch.autocast("cuda", torch.bfloat16, torch.cuda.is_bf16_supported(including_emulation=False))
-    return torch.autocast("cpu", torch.bfloat16, torch.cpu._is_avx512_bf16_supported())

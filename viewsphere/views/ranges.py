@@ -81,11 +81,32 @@ class Views:
         parts = [Box(0, 360, 0, top), Box(0, 360, bottom, 180), Box(end, start + 360, top, bottom)]
         return [box for box in parts if box.azimuth_to > box.azimuth_from and box.polar_to > box.polar_from]
 
+    @property
+    def is_symmetric(self) -> bool:
+        """Whether the mirror image of each of its views lies in it too."""
+        return (
+            self.box.azimuth_to - self.box.azimuth_from == 360
+            or (self.box.azimuth_from + self.box.azimuth_to) % 360 == 0
+        )
+
     def contains(self, azimuth: Any, polar: Any) -> Any:
         """Takes two numbers, or two arrays of one shape."""
         start, end, top, bottom = self.box
         inside = (azimuth - start + _ROUNDING) % 360 <= end - start + 2 * _ROUNDING
         return (inside & (polar >= top - _ROUNDING) & (polar <= bottom + _ROUNDING)) ^ self.outside
+
+    def distance(self, azimuth: Any, polar: Any) -> Any:
+        """Degrees along the sphere from each of two arrays' views to the nearest one in the range."""
+        import numpy as np  # The command line imports this module, and must start quickly.
+
+        own, closeness = np.radians(polar), []
+        for start, end, top, bottom in self.boxes:
+            from_middle = np.abs((azimuth - (start + end) / 2 + 180) % 360 - 180)
+            level = np.sin(own) * np.cos(np.radians(np.maximum(from_middle - (end - start) / 2, 0)))
+            ends = np.radians([top, bottom])
+            for other in (*ends, np.clip(np.arctan2(level, np.cos(own)), *ends)):
+                closeness.append(np.cos(own) * np.cos(other) + level * np.sin(other))
+        return np.degrees(np.arccos(np.clip(np.max(closeness, axis=0), -1, 1))) * ~self.contains(azimuth, polar)
 
     def draw(self, which: float, across: float, down: float, by_area: bool = False) -> tuple[float, float]:
         """Turn three uniform numbers into an azimuth and a polar angle, uniform in angle or over the sphere."""

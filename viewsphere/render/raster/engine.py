@@ -72,7 +72,7 @@ class Raster:
 
         # A GPU shared by many workers is slow to answer, so it draws many frames for each reading.
         self._batch = max(min(32, 4096 // size), 1) if gpu else 1
-        self._pictures = 2 if settings.passes else 1
+        self._pictures = 2 if {"depth", "normals"} & set(settings.passes) else 1
         self._results = context.framebuffer(
             [context.renderbuffer((size, size * self._batch * self._pictures), 4, dtype="f4")]
         )

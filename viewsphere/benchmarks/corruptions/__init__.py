@@ -1,0 +1,1 @@
+"""The 19 corruptions of the `imagecorruptions` package, batched in torch."""

@@ -1,0 +1,1 @@
+"""Real pictures: folders of them, their boxes and angles, and videos."""

@@ -1,0 +1,41 @@
+"""Finding and opening picture files."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from viewsphere.support.errors import UserError
+
+PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".ppm", ".pgm")
+VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
+
+
+def find_files(folder: Path, suffixes: tuple[str, ...] = PICTURES) -> list[str]:
+    """Paths below `folder`, with frame2 before frame10. Hidden files and folders are passed over."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
+        start = Path(parent).relative_to(folder)
+        found += [(start / n).as_posix() for n in names if n.lower().endswith(suffixes) and not n.startswith(".")]
+    return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+
+
+def open_picture(path: Path, upright: bool = True) -> Image.Image:
+    """In RGB. `upright` turns it as its EXIF tag says."""
+    try:
+        with Image.open(path) as stored:
+            return flattened(ImageOps.exif_transpose(stored) if upright else stored.copy())
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise UserError(f"{path} cannot be read as a picture ({error}). Replace or remove it.") from error
+
+
+def flattened(picture: Image.Image) -> Image.Image:
+    """As 8-bit RGB, laid over grey where it is transparent."""
+    if picture.mode.startswith("I;16"):  # Pillow would clip it to white.
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "grey"), picture.convert("RGBA"))
+    return picture if picture.mode == "RGB" else picture.convert("RGB")

@@ -1,0 +1,1 @@
+"""Viewpoint estimation: data, networks, losses, training, scoring and prediction."""

@@ -48,7 +48,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, command, extra)
         "PYTHONPATH", str(write(tmp_path / "sitecustomize.py", f"import sys; sys.modules[{module!r}] = None").parent)
     )
     result = cli(*command.split(), cwd=tmp_path)
-    assert f"pip install '.[{extra}]'" in result.stderr and "Traceback" not in result.stderr
+    assert f"pip install 'viewsphere[{extra}]'" in result.stderr and "Traceback" not in result.stderr
 
 
 def test_the_command_line_starts_without_the_heavy_libraries():

@@ -5,13 +5,14 @@ from datetime import timedelta
 from pathlib import Path
 
 from viewsphere.assets.catalog import CATALOG, Catalog
-from viewsphere.benchmarks.settings import CORRUPTED, RESULTS
+from viewsphere.benchmarks.settings import CORRUPTED
 from viewsphere.cluster.queue import LOGS, has_slurm, queued
-from viewsphere.shards.layout import DESCRIPTION, Index, read_description, shard_path
+from viewsphere.shards.layout import DESCRIPTION, finished_shards, read_description
 from viewsphere.study import layout
 from viewsphere.support.activity import activities
+from viewsphere.support.claims import is_output_of
 from viewsphere.support.errors import UserError
-from viewsphere.support.files import StrPath, read_record
+from viewsphere.support.files import RESULTS, StrPath, read_record
 from viewsphere.training.settings import RECORD, read_run_record
 from viewsphere.viewpoint.settings import PREDICTIONS
 
@@ -37,7 +38,7 @@ def read_status(folder: StrPath) -> list[Status]:
     """One entry for the folder, after one for each part of it if it is a study."""
     folder = Path(folder)
     markers = (CATALOG, DESCRIPTION, RECORD, RESULTS, CORRUPTED, PREDICTIONS)
-    if not any((folder / name).exists() for marker in markers for name in (marker, f".{marker}.lock")):
+    if not any(is_output_of(folder, marker) for marker in markers):
         raise UserError(f"{folder} is not a folder that viewsphere writes.")
     is_study = (folder / layout.OUTPUTS).exists()
     names = read_record(folder / layout.OUTPUTS, "study", layout.FORMAT_VERSION)["outputs"] if is_study else []
@@ -77,8 +78,7 @@ def _status(folder: Path, name: str) -> Status:
 def _describe_dataset(folder: Path, status: Status) -> tuple[bool, int]:
     """Whether it is complete, and about how many samples are left."""
     description = read_description(folder)
-    numbers = [number for number in range(description["shard_count"]) if shard_path(folder, number).exists()]
-    entries = [entry for number in numbers if (entry := Index.load_entry(folder, number))]
+    entries = finished_shards(folder, description["shard_count"], description["identity"]).values()
     count, planned = sum(entry["count"] for entry in entries), description["planned_count"]
     status.progress = f"{count:,}/{planned:,} samples in {len(entries)}/{description['shard_count']} shards"
     is_done = description["complete"] and len(entries) == description["shard_count"]

@@ -9,10 +9,17 @@ from viewsphere.assets.catalog import CATALOG
 from viewsphere.assets.manifest import apply_manifest
 from viewsphere.assets.settings import PrepareSettings
 from viewsphere.assets.source import USUAL_UP, Source
+from viewsphere.support.claims import is_output_of
 from viewsphere.support.errors import UserError, unknown
+from viewsphere.support.files import StrPath
 from viewsphere.support.tables import fold
 
 _OTHER_FORMATS = {".3ds", ".3mf", ".abc", ".c4d", ".dae", ".ma", ".max", ".mb", ".skp", ".step", ".stp", ".wrl", ".x3d"}
+
+
+def is_built_in(source: StrPath) -> bool:
+    """A real folder of that name comes first."""
+    return str(source) == "builtin" and not Path(source).exists()
 
 
 def find_sources(source: Path, settings: PrepareSettings) -> list[Source]:
@@ -40,7 +47,7 @@ def _sources_in(path: Path, root: Path, visited: set[Path]) -> Iterator[Source]:
     if shapenet.is_synset(path):
         yield from shapenet.models_in(path, PurePosixPath(path.relative_to(root).parent))
     elif path.is_dir():
-        is_output = (path / f".{CATALOG}.lock").exists() or (path / CATALOG).exists()
+        is_output = is_output_of(path, CATALOG)
         if path.resolve() not in visited and not is_output:
             for entry in sorted(path.iterdir()):
                 if not entry.name.startswith((".", "__MACOSX")):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from viewsphere.assets.catalog import CATALOG, Asset, Catalog, Skipped
 from viewsphere.assets.companions import Companions
-from viewsphere.assets.discovery import find_sources
+from viewsphere.assets.discovery import find_sources, is_built_in
 from viewsphere.assets.limits import Unusable, check_bytes
 from viewsphere.assets.receipts import Receipt, glb_name, orientation, record_failure, recorded_failure
 from viewsphere.assets.sameness import shared_geometries
@@ -17,15 +17,13 @@ from viewsphere.assets.shapenet import zipped_content
 from viewsphere.assets.source import SPLITS, Source
 from viewsphere.support.activity import tracking
 from viewsphere.support.claims import claiming
-from viewsphere.support.errors import UserError, naming_missing_extras, some
+from viewsphere.support.errors import UserError, naming_missing_extras, with_reasons
 from viewsphere.support.files import StrPath, sha256
 from viewsphere.support.hardware import allotted_cores, worker_count
 from viewsphere.support.identity import digest
 from viewsphere.support.pool import Failure, run_tasks
 from viewsphere.support.progress import progress, say
 from viewsphere.support.seeds import seed_of
-
-BUILT_IN = "builtin"
 
 
 @dataclass
@@ -48,11 +46,11 @@ def prepare(
 ) -> Catalog:
     """Prepare each mesh under `source` (or "builtin") into `out`. Meshes that are already there are not done again."""
     settings, folder = settings or PrepareSettings(), Path(out)
-    if str(source) == BUILT_IN and not Path(source).exists():
+    if is_built_in(source):
         with naming_missing_extras():
             from viewsphere.assets.builtin import write_objects
         source = write_objects(settings.limit)
-    sources = find_sources(Path(source), settings)
+    sources = sorted(find_sources(Path(source), settings), key=lambda own: (bool(own.problem), seed_of(own.id)))
     with claiming(folder, CATALOG), tracking(folder, "prepare"):
         scenes = export_built_in_scenes(folder)
         items: list[_Item] = []
@@ -71,7 +69,7 @@ def prepare(
         geometries = shared_geometries({receipt.geometry: receipt.shape for _, receipt in kept}, earlier)
         assets = [_asset(item, receipt, geometries[receipt.geometry]) for item, receipt in kept]
         if not assets:
-            raise UserError(f"No mesh could be prepared: {some(f'{s.source} ({s.reason})' for s in skipped)}.")
+            raise UserError(f"No mesh could be prepared: {with_reasons({s.source: s.reason for s in skipped})}.")
         catalog = Catalog(assets, skipped, scenes, settings.detail)
         catalog.save(folder)
     _summarise(catalog, folder)
@@ -82,7 +80,7 @@ def _next_sources(sources: list[Source], items: list[_Item], limit: int | None) 
     """Those that fill each category up to the limit, so that a skipped mesh does not unbalance the classes."""
     tried, kept = {item.source.id for item in items}, Counter(i.source.category for i in items if not i.problem)
     batch = []
-    for source in sorted(sources, key=lambda source: (bool(source.problem), seed_of(source.id))):
+    for source in sources:
         if source.id not in tried and (not limit or kept[source.category] < limit):
             kept[source.category] += not source.problem
             batch.append(source)

@@ -17,15 +17,14 @@ from viewsphere.photos.folder import Pictures
 from viewsphere.shards.layout import DESCRIPTION
 from viewsphere.shards.reader import Dataset
 from viewsphere.support.errors import UserError
-from viewsphere.support.files import StrPath, read_record, write_bytes, write_json
+from viewsphere.support.files import StrPath, write_bytes
 from viewsphere.support.hardware import worker_count
-from viewsphere.support.identity import require_same
+from viewsphere.support.identity import continue_output
 from viewsphere.support.progress import progress
 from viewsphere.support.settings import Device
 from viewsphere.training.devices import choose_device
 from viewsphere.training.lifecycle import writing
 
-FORMAT_VERSION = 1
 _ENCODINGS = {"png": {"format": "png", "compress_level": 1}, "jpg": {"format": "jpeg", "quality": 85}}
 
 
@@ -55,9 +54,7 @@ def corrupt_files(
         ThreadPoolExecutor(worker_count(workers)) as threads,
         progress(f"corrupt {source.name}", len(kinds) * len(data)) as advance,
     ):
-        if (folder / CORRUPTED).exists():
-            require_same(folder, read_record(folder / CORRUPTED, "corrupt", FORMAT_VERSION)["inputs"], inputs)
-        write_json(folder / CORRUPTED, {"format_version": FORMAT_VERSION, "inputs": inputs})
+        continue_output(folder / CORRUPTED, "corrupt", inputs)
         for samples in batches_of(data, np.arange(len(data))):
             batch = None
             for name, severity in kinds:

@@ -14,11 +14,11 @@ from viewsphere.benchmarks.predictions import Predictor
 from viewsphere.benchmarks.report.results import Contender, Results
 from viewsphere.benchmarks.report.tables import score_table
 from viewsphere.benchmarks.samples import Samples, by_short_name, has_backgrounds, open_samples
-from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings, ExportSettings
+from viewsphere.benchmarks.settings import EvaluateSettings, ExportSettings
 from viewsphere.benchmarks.subsets import balanced_subset
 from viewsphere.support.aliases import read_aliases
 from viewsphere.support.errors import UserError
-from viewsphere.support.files import StrPath
+from viewsphere.support.files import RESULTS, StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
 from viewsphere.training.devices import choose_device

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt
 from viewsphere.benchmarks.corruptions.names import NAMES, SEVERITIES, checked_name
 from viewsphere.support.settings import CommaList, Names, Settings
 
-RESULTS, CORRUPTED = "results.json", "corrupted.json"
+CORRUPTED = "corrupted.json"
 
 
 class EvaluateSettings(Settings):

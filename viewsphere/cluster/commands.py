@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from viewsphere.assets.catalog import CATALOG
-from viewsphere.assets.discovery import find_sources
-from viewsphere.assets.preparation import BUILT_IN
+from viewsphere.assets.discovery import find_sources, is_built_in
 from viewsphere.assets.settings import PrepareSettings
-from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings, ExportSettings
+from viewsphere.benchmarks.settings import EvaluateSettings, ExportSettings
 from viewsphere.cluster.settings import JobSettings
 from viewsphere.cluster.submission import Stage, submit
 from viewsphere.cluster.task import Task
@@ -15,7 +14,7 @@ from viewsphere.render.plan import Plan
 from viewsphere.render.settings import RenderSettings
 from viewsphere.shards.layout import DESCRIPTION
 from viewsphere.shards.reader import Dataset
-from viewsphere.support.files import StrPath
+from viewsphere.support.files import RESULTS, StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training.settings import RECORD, TrainSettings
 from viewsphere.viewpoint.settings import ViewpointSettings
@@ -36,7 +35,7 @@ def submit_prepare(
     dry_run: bool = False,
 ) -> list[str]:
     folder = Path(out).absolute()
-    if str(source) != BUILT_IN:
+    if not is_built_in(source):
         find_sources(source := Path(source).absolute(), settings)
     task = Task(folder, "prepare", "viewsphere:prepare", (source, folder, settings), {"retry_failed": retry_failed})
     return submit(folder, CATALOG, [Stage("prepare", [task], job)], dry_run)

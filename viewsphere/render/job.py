@@ -16,7 +16,7 @@ from viewsphere.shards.reader import Dataset
 from viewsphere.shards.writer import write_shard
 from viewsphere.support.activity import tracking
 from viewsphere.support.claims import claiming
-from viewsphere.support.errors import UserError, naming_missing_extras, some
+from viewsphere.support.errors import UserError, naming_missing_extras, with_reasons
 from viewsphere.support.files import StrPath, remove_partials
 from viewsphere.support.pool import Failure
 from viewsphere.support.progress import say
@@ -39,8 +39,7 @@ def render_dataset(
     render_part(assets, out, settings, 1, 1, retry_failed=retry_failed, workers=workers, device=device)
     dataset = Dataset(out)
     if failed := dataset.description["failed"]:
-        listed = some(f"{name} ({why})" for name, why in failed.items())
-        say(f"left out {len(failed)} objects that failed: {listed}. --retry-failed tries them again.")
+        say(f"left out {len(failed)} objects that failed: {with_reasons(failed)}. --retry-failed tries them again.")
     return dataset
 
 
@@ -111,8 +110,9 @@ def _render_shards(shards: dict[int, list[Span]], plan: Plan, crew: Crew, folder
             is_news = isinstance(result, Failure) and shard_of[task] < len(plan.shards)  # A retry may well fail again.
             streak = streak | {plan.objects[task.object_index].id: result.reason} if is_news else {}
             if len(streak) >= _MOST_FAILURES_IN_A_ROW:
-                listed = some(f"{name} ({why})" for name, why in streak.items())
-                raise UserError(f"Object after object fails, so the fault is likely this machine's: {listed}.")
+                raise UserError(
+                    f"Object after object fails, so the fault is likely this machine's: {with_reasons(streak)}."
+                )
             results[number := shard_of[task]][task] = result
             if len(results[number]) == len(tasks[number]):
                 writing.result()

@@ -1,14 +1,21 @@
 """dataset.json while a data set is being made. Change it only inside `Claim.alone`."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from viewsphere.render.card import ATTRIBUTION, CARD, write_card
 from viewsphere.render.plan import Plan, Span
-from viewsphere.shards.layout import DESCRIPTION, FORMAT_VERSION, Index, read_description, shard_path
+from viewsphere.shards.layout import DESCRIPTION, FORMAT_VERSION, finished_shards, read_description
 from viewsphere.support.files import remove_partials, write_json
 from viewsphere.support.identity import digest, require_same
+
+
+def stored_description(folder: Path, inputs: dict[str, Any], identity: str | None = None) -> dict[str, Any] | None:
+    """None for a new folder. One that was made from other inputs is refused."""
+    stored = read_description(folder) if (folder / DESCRIPTION).exists() else None
+    if stored and stored["identity"] != (identity or digest(inputs)):
+        require_same(folder, {name: stored[name] for name in inputs}, inputs)
+    return stored
 
 
 class Ledger:
@@ -19,9 +26,7 @@ class Ledger:
 
     def _read(self) -> None:
         """A retry never changes a finished shard: the failed spans get further shards, which then own them."""
-        stored = read_description(self._folder) if (self._folder / DESCRIPTION).exists() else None
-        if stored and stored["identity"] != self.identity:
-            require_same(self._folder, {name: stored[name] for name in self._inputs}, self._inputs)
+        stored = stored_description(self._folder, self._inputs, self.identity)
         retries = (
             [[Span(index, range(*ends)) for index, *ends in shard] for shard in stored["retries"]] if stored else []
         )
@@ -38,12 +43,7 @@ class Ledger:
         return [span for span in self._shards[number] if self._owners[span] == number]
 
     def _entries(self) -> dict[int, dict[str, Any]]:
-        """Those of the finished shards."""
-        # Listing the folders also makes NFS forget that a file was not there.
-        present = {*os.listdir(self._folder), *(path.name for path in self._folder.glob("index/*"))}  # noqa: PTH208
-        numbers = (number for number in range(len(self)) if shard_path(self._folder, number).name in present)
-        entries = {number: Index.load_entry(self._folder, number) for number in numbers}
-        return {number: entry for number, entry in entries.items() if entry and entry["dataset"] == self.identity}
+        return finished_shards(self._folder, len(self), self.identity)
 
     def _failures(self, entries: dict[int, dict[str, Any]]) -> dict[Span, str]:
         spans = ((span, entry) for number, entry in entries.items() if entry["failed"] for span in self.spans(number))

@@ -65,3 +65,11 @@ class Index:
                 return cls(stored["rows"] if with_rows else np.empty(0, ROW), json.loads(stored["entry"].item()))
         except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return None
+
+
+def finished_shards(folder: Path, count: int, identity: str) -> dict[int, dict[str, Any]]:
+    """The entries of those of the first `count` shards that are finished, and belong to this data set."""
+    # Listing the folders also makes NFS forget that a file was not there.
+    present = {path.name for pattern in ("*", "index/*") for path in folder.glob(pattern)}
+    entries = {n: Index.load_entry(folder, n) for n in range(count) if shard_path(folder, n).name in present}
+    return {number: entry for number, entry in entries.items() if entry and entry["dataset"] == identity}

@@ -14,7 +14,7 @@ from PIL import Image
 
 from viewsphere.photos.files import flattened
 from viewsphere.shards.layout import ROW, Index, read_description, shard_path
-from viewsphere.support.errors import UserError, some
+from viewsphere.support.errors import UserError, with_reasons
 from viewsphere.support.files import StrPath
 from viewsphere.support.identity import digest
 
@@ -52,7 +52,7 @@ class Dataset:
         self.rows = rows[:filled]
         self._shards = np.repeat(np.arange(len(entries), dtype=np.uint32), counts)
         if not len(self):
-            reasons = some(f"{name} ({why})" for name, why in self.description["failed"].items())
+            reasons = with_reasons(self.description["failed"])
             raise UserError(f"{folder} has no samples, since every object failed or is left out: {reasons}.")
         #: (N,) positions in `classes`.
         self.targets = np.array([self.classes.index(o["category"]) for o in self.objects])[self.rows["object"]]

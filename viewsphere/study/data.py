@@ -5,7 +5,7 @@ from pathlib import Path
 from viewsphere.assets.catalog import CATALOG, Catalog
 from viewsphere.assets.preparation import prepare
 from viewsphere.render.job import render_dataset, render_part
-from viewsphere.render.ledger import Ledger
+from viewsphere.render.ledger import stored_description
 from viewsphere.render.plan import Plan
 from viewsphere.render.selection import object_splits
 from viewsphere.render.settings import RenderSettings
@@ -69,14 +69,17 @@ def _left_out(folder: Path) -> dict[str, str]:
     return read_record(folder / layout.OBJECTS, "study", layout.FORMAT_VERSION)["left_out"]
 
 
-def check_existing_data(study: Study, folder: Path) -> None:
-    """Refuse data sets that were rendered from other settings or meshes than the study now names."""
-    if (layout.assets_folder(study, folder) / CATALOG).exists():
-        for path, settings in _wanted(study, folder).items():
-            if (path / DESCRIPTION).exists():
-                Ledger(path, Plan(layout.assets_folder(study, folder), settings))
+def check_existing_data(study: Study, folder: Path) -> list[Path]:
+    """Refuse data sets that were rendered from other settings or meshes than the study now names. Returns all."""
+    assets = layout.assets_folder(study, folder)
+    wanted = _wanted(study, folder) if (assets / CATALOG).exists() else {}
+    for path, settings in wanted.items():
+        if (path / DESCRIPTION).exists():
+            stored_description(path, Plan(assets, settings).inputs())
+    return list(wanted)
 
 
 def open_data(study: Study, folder: Path) -> dict[str, Dataset]:
-    check_existing_data(study, folder)  # On Slurm, the last stage starts even if rendering was refused.
-    return {path.name: Dataset(path, without=_left_out(folder)) for path in _wanted(study, folder)}
+    paths = check_existing_data(study, folder)  # On Slurm, the last stage starts even if rendering was refused.
+    left_out = _left_out(folder)
+    return {path.name: Dataset(path, without=left_out) for path in paths}

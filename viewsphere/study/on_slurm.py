@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from viewsphere.assets.catalog import CATALOG
-from viewsphere.assets.discovery import find_sources
-from viewsphere.assets.preparation import BUILT_IN
-from viewsphere.benchmarks.settings import RESULTS
+from viewsphere.assets.discovery import find_sources, is_built_in
 from viewsphere.benchmarks.weights import require_weights
 from viewsphere.cluster.commands import device_of
 from viewsphere.cluster.submission import Stage, submit
@@ -14,7 +12,7 @@ from viewsphere.study import layout
 from viewsphere.study.data import check_existing_data
 from viewsphere.study.settings import Study
 from viewsphere.study.stages import check_study
-from viewsphere.support.files import StrPath
+from viewsphere.support.files import RESULTS, StrPath
 
 
 def submit_study(study: StrPath | Study, out: StrPath, *, dry_run: bool = False) -> list[str]:
@@ -25,7 +23,7 @@ def submit_study(study: StrPath | Study, out: StrPath, *, dry_run: bool = False)
     check_existing_data(study, folder)
     for name in study.weights():
         require_weights(name)
-    if str(study.source) != BUILT_IN and not (study.source / CATALOG).is_file():
+    if not is_built_in(study.source) and not (study.source / CATALOG).is_file():
         find_sources(study.source, study.prepare)
 
     def task(name: str, function: str, *arguments: object) -> Task:

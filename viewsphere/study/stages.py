@@ -8,7 +8,6 @@ from viewsphere.benchmarks.evaluation import answer, pair
 from viewsphere.benchmarks.metrics import Answers
 from viewsphere.benchmarks.report.results import Contender, Results
 from viewsphere.benchmarks.samples import Samples
-from viewsphere.benchmarks.settings import RESULTS
 from viewsphere.photos.labelled import LabelledPhotos
 from viewsphere.photos.videos import find_clips
 from viewsphere.shards.reader import Dataset
@@ -19,7 +18,7 @@ from viewsphere.study.plots import paper_plots
 from viewsphere.study.settings import Study
 from viewsphere.support.aliases import read_aliases
 from viewsphere.support.errors import UserError
-from viewsphere.support.files import StrPath
+from viewsphere.support.files import RESULTS, StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
 from viewsphere.training.classifying import train

@@ -12,15 +12,23 @@ from viewsphere.support.errors import UserError
 from viewsphere.support.files import remove_partials
 
 
+def _lock_file(folder: Path, marker: str) -> Path:
+    return folder / f".{marker}.lock"
+
+
+def is_output_of(folder: Path, marker: str) -> bool:
+    """Whether the command whose record is the file `marker` has started on this folder."""
+    return _lock_file(folder, marker).exists() or (folder / marker).exists()
+
+
 def adopt(folder: Path, marker: str) -> Path:
     """Mark `folder` as an output whose record is the file `marker`. One that holds other files is refused."""
-    lock_file = folder / f".{marker}.lock"
     # Listed before the mark is looked for: another process makes its mark before any other file.
     has_files = folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())
-    if has_files and not (lock_file.exists() or (folder / marker).exists()):
+    if has_files and not is_output_of(folder, marker):
         raise UserError(f"{folder} already holds other files. Choose an empty or new folder for --out.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock_file.touch()
+    (lock_file := _lock_file(folder, marker)).touch()
     return lock_file
 
 

@@ -3,7 +3,7 @@
 import difflib
 import signal
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
 _EXTRAS = {
@@ -53,7 +53,7 @@ def naming_missing_extras() -> Iterator[None]:
             raise UserError("This step needs Blender, whose bpy wheel exists for Python 3.11 and 3.13 only.") from error
         for extra, modules in _EXTRAS.items():
             if error.name in modules:
-                mend = f"In viewsphere's folder, run: pip install '.[{extra}]'"
+                mend = f"Run: pip install 'viewsphere[{extra}]'"
                 raise UserError(f"This step needs {error.name}, from the '{extra}' extra. {mend}") from error
         raise
 
@@ -74,3 +74,7 @@ def some(names: Iterable[object], most: int = 5) -> str:
     """The first few names of a list that may be long."""
     listed = [str(name) for name in names]
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+
+
+def with_reasons(reasons: Mapping[str, str]) -> str:
+    return some(f"{name} ({why})" for name, why in reasons.items())

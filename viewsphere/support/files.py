@@ -13,6 +13,8 @@ import platformdirs
 from viewsphere.support.errors import UserError
 
 StrPath = str | os.PathLike[str]
+#: The record of every command that scores.
+RESULTS = "results.json"
 _PARTIAL = ".partial"
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from viewsphere.support.errors import UserError, some
+from viewsphere.support.files import read_record, write_json
+
+_FORMAT_VERSION = 1
 
 
 def digest(content: Any) -> str:
@@ -21,6 +24,13 @@ def require_same(folder: Path, stored: dict[str, Any], wanted: dict[str, Any]) -
             f"{folder} was made from other settings or inputs: {some(changes)}. "
             "Choose another --out, or delete that folder to make it again."
         )
+
+
+def continue_output(record: Path, maker: str, inputs: dict[str, Any]) -> None:
+    """Note what an output of the command `maker` is made from, or refuse one that was made from something else."""
+    if record.exists():
+        require_same(record.parent, read_record(record, maker, _FORMAT_VERSION)["inputs"], inputs)
+    write_json(record, {"format_version": _FORMAT_VERSION, "inputs": inputs})
 
 
 def _differences(old: Any, new: Any, name: str) -> Iterator[str]:

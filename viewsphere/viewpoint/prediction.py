@@ -15,8 +15,8 @@ from viewsphere.photos.labels import CORNERS, Labels, image_name, read_labels
 from viewsphere.photos.videos import frame_count, frames_of
 from viewsphere.support.aliases import one_each, read_aliases
 from viewsphere.support.errors import UserError, some, unknown
-from viewsphere.support.files import StrPath, read_record, sha256, write_bytes, write_json
-from viewsphere.support.identity import digest, require_same
+from viewsphere.support.files import StrPath, sha256, write_bytes
+from viewsphere.support.identity import continue_output, digest
 from viewsphere.support.progress import progress
 from viewsphere.support.settings import Device
 from viewsphere.support.tables import fold, write_table
@@ -31,7 +31,6 @@ from viewsphere.viewpoint.networks import load_estimator
 from viewsphere.viewpoint.pictures import Picture
 from viewsphere.viewpoint.settings import PREDICTIONS, PredictSettings
 
-FORMAT_VERSION = 1
 _TABLE, _AT_ONCE = "predictions.csv", 8
 
 
@@ -55,11 +54,7 @@ def predict_viewpoints(
         "settings": {name: sha256(value) if isinstance(value, Path) else value for name, value in settings},
     }
     with writing(folder, PREDICTIONS, "predict"):
-        if (folder / PREDICTIONS).exists():
-            require_same(
-                folder, read_record(folder / PREDICTIONS, "viewpoint predict", FORMAT_VERSION)["inputs"], identity
-            )
-        write_json(folder / PREDICTIONS, {"format_version": FORMAT_VERSION, "inputs": identity})
+        continue_output(folder / PREDICTIONS, "viewpoint predict", identity)
         if not (folder / _TABLE).exists():
             rows = list(_rows(model, files, given, folder, settings))
             write_table(folder / _TABLE, ["image", "class", *CORNERS, "score", *COLUMNS], rows)

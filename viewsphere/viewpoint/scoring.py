@@ -13,14 +13,13 @@ from viewsphere.photos.pascal3d import read_any_labels
 from viewsphere.support.aliases import one_each, read_aliases
 from viewsphere.support.claims import claiming
 from viewsphere.support.errors import UserError, some
-from viewsphere.support.files import StrPath, sha256, write_json
+from viewsphere.support.files import RESULTS, StrPath, sha256, write_json
 from viewsphere.support.progress import say
 from viewsphere.support.tables import Table, write_table
 from viewsphere.viewpoint.angles import bin_of, pose_error
 from viewsphere.viewpoint.settings import ScoreSettings
 
 FORMAT_VERSION = 1
-RESULTS = "results.json"
 #: A pose is right if it is nearer than this.
 WITHIN = 30
 _LEAST_OVERLAP = 0.5

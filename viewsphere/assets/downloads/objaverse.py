@@ -9,7 +9,7 @@ from viewsphere.assets.downloads.objaverse_selection import Choice, choose
 from viewsphere.assets.downloads.settings import ObjaverseSettings
 from viewsphere.assets.manifest import manifest_path, manifest_rows
 from viewsphere.support.claims import claiming
-from viewsphere.support.errors import UserError, some
+from viewsphere.support.errors import UserError, some, with_reasons
 from viewsphere.support.files import StrPath, read_record, replacing, sha256, write_json
 from viewsphere.support.progress import say
 from viewsphere.support.tables import write_table
@@ -40,7 +40,7 @@ def fetch_objaverse(out: StrPath, settings: ObjaverseSettings) -> Path:
                 failed[choice.uid] = found
         _extend_manifest(folder, chosen)
         write_json(folder / SELECTION, record | {"complete": len(failed) < len(chosen), "failed": failed})
-    summary = f"{len(failed)} failed: {some(f'{uid} ({why})' for uid, why in failed.items())}. Run this again to retry."
+    summary = f"{len(failed)} failed: {with_reasons(failed)}. Run this again to retry."
     if len(failed) == len(chosen):
         raise UserError(f"Nothing was downloaded. {summary}")
     say(f"{folder} holds {len(chosen) - len(failed)} objects. {summary if failed else ''}".strip())

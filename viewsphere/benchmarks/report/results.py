@@ -16,11 +16,11 @@ from viewsphere.benchmarks.metrics import Answers, Corrupted, Score, corruption_
 from viewsphere.benchmarks.report import tables
 from viewsphere.benchmarks.report.page import REPORT, Plot, write_report
 from viewsphere.benchmarks.report.spreadsheets import write_spreadsheets
-from viewsphere.benchmarks.settings import RESULTS, EvaluateSettings
+from viewsphere.benchmarks.settings import EvaluateSettings
 from viewsphere.shards.reader import Dataset
 from viewsphere.shards.sheet import examples
 from viewsphere.support.aliases import read_aliases
-from viewsphere.support.files import write_json
+from viewsphere.support.files import RESULTS, write_json
 from viewsphere.support.html import percent
 from viewsphere.support.tables import Table
 from viewsphere.training.runs import Run

@@ -16,7 +16,7 @@ from torchvision import transforms
 import viewsphere as vs
 from viewsphere.training import feeding
 from viewsphere.training.classifying import ClassifierTrainer
-from viewsphere.training.devices import choose_device, mixed_precision
+from viewsphere.training.devices import choose_device, mixed_precision, tuned_convolutions
 from viewsphere.training.networks import IMAGENET
 from viewsphere.training.trainer import Trainer
 
@@ -54,6 +54,7 @@ class Watch:
             self.start = time.perf_counter()
 
 
+@tuned_convolutions()
 def resident(watch):
     trainer = ClassifierTrainer(settings, data, None, device, 0)
     samples = np.arange(options.batch_size)
@@ -78,6 +79,7 @@ def streamed(watch):
     whole(watch)
 
 
+@tuned_convolutions()
 def plain(watch):
     for sample in range(len(data)):
         path = options.out / "folder" / str(data.targets[sample]) / f"{sample}.{data.settings['format']}"

@@ -46,7 +46,7 @@ if options.table == 1:
         learning_rate=1e-4,
     )
     on_scenes("the same loss for longer", vs.train_estimator(options.train, options.out / "longer", more))
-    more = more.but(loss="viewpoint", easy_triplets=2 * options.steps)
+    more = more.but(loss="viewpoint", easy_triplets=None)
     on_scenes("loss", run := vs.train_estimator(options.train, options.out / "loss", more))
     more = more.but(start_from=run.folder, synthetic_steps=0, videos=options.videos, video_steps=options.steps // 3)
     on_scenes("data", vs.train_estimator(options.train, options.out / "data", more))
@@ -54,7 +54,7 @@ else:
     base = vs.ViewpointSettings(
         pretrained=True, size=48, batch_size=16, synthetic_steps=options.steps, randomise="none"
     )
-    base = base.but(synthetic_trains="all", learning_rate=0.001, easy_triplets=8 * options.steps)
+    base = base.but(synthetic_trains="all", learning_rate=0.001)
     for seed in options.seeds:
         for loss in ("cross-entropy", "geometric", "contrastive", "flip", "triplet", "viewpoint"):
             run = vs.train_estimator(options.train, options.out / f"{loss}-{seed}", base.but(loss=loss, seed=seed))

@@ -22,8 +22,10 @@ def blocks(page, language):
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for code in blocks("docs/training.md", "python") + blocks("docs/formats.md", "python"):
+    for page in ("training", "formats", "benchmarks", "viewpoints"):
+        (code,) = blocks(f"docs/{page}.md", "python")
         exec(code, names)
+    assert len(names["results"].scores) == 2 and names["table"].is_file()
     assert names["score"].all.count == 32 and names["image"].shape == (64, 64, 3)
 
 
@@ -34,7 +36,7 @@ def test_the_study_files_load(tmp_path, page):
 
 
 def test_the_documented_commands_parse():
-    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
+    text = "\n".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]).replace("\\\n", "")
     commands = re.findall(r"^ {4,}viewsphere (.*)$", text, re.MULTILINE)
     assert len(commands) > 20
     for command in commands:

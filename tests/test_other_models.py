@@ -114,3 +114,14 @@ def test_a_librarys_model_takes_its_own_preprocessing(tiny, library):
     ours = model.preprocess(torch.tensor(np.array(picture)).permute(2, 0, 1)[None])
     assert (ours - preprocess(picture)).abs().mean() < 0.01
     assert torch.equal(model.function.eval()(ours), network.eval()(ours))
+
+
+def test_large_photos_are_shrunk_and_a_small_class_does_not_shrink_the_subset(folder, tmp_path):
+    Image.new("RGB", (1500, 900)).save(write(folder / "black/large.jpg", ""))
+    shapes = set()
+    model = vs.Model(
+        lambda x: {"logits": torch.zeros(len(x), 4)}, [*COLOURS, "black"], lambda x: shapes.add(x.shape[2:]) or x
+    )
+    settings = vs.EvaluateSettings(corruptions=True, subset=12, photo_size=60)
+    assert vs.evaluate(model, folder, tmp_path / "out", settings).scores[0].all.corrupted.count == 10
+    assert max(shapes) == (70, 33) and (60, 100) in shapes

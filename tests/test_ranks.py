@@ -62,3 +62,10 @@ def test_two_ranks_train_on_every_sample_once_and_resume_exactly_after_a_signal(
     finish(torchrun("train", data, "--out", tmp_path / "stopped", *options))
     assert vs.Run(tmp_path / "stopped").record == vs.Run(tmp_path / "calm").record
     assert vs.Run(tmp_path / "calm").record["versions"]["ranks"] == 2
+
+
+def test_two_ranks_take_a_detector_through_a_frozen_stage(tiny, tmp_path):
+    options = ["--architecture", "detector", "--backbone", "test_resnet", "--size", 64, "--loss", "triplet"]
+    options += ["--detector-steps", 2, "--synthetic-steps", 2]
+    finish(torchrun("viewpoint", "train", tiny(passes="background").folder, "--out", tmp_path, *options))
+    assert vs.Run(tmp_path).record["versions"]["ranks"] == 2

@@ -168,6 +168,7 @@ def test_a_study_file_reads_the_same_from_a_windows_editor(tmp_path, encoding):
         ("epochs = 1", 'model = "resnet81"', "Did you mean 'resnet18'"),
         ("[train]", "[test_set]\nholdout = 0.1\n[train]", r"under \[render\]"),
         ("epochs = 1", 'model = "maxvit_t"', "cannot take images of 32 px"),
+        ("size = 32", "aim = 0", "its test set would be its training set"),
         ('"meshes"', "meshes", "not valid TOML.*line 2"),
     ],
 )

@@ -1,6 +1,8 @@
 import json
 import shutil
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -185,3 +187,22 @@ def test_a_compiled_network_learns_as_a_plain_one_does(tiny, tmp_path):
     settings = vs.TrainSettings(model="test_resnet", epochs=2, batch_size=16)
     plain, fast = (log(vs.train(tiny(), tmp_path / wish, settings.but(compile=wish))) for wish in ("off", "on"))
     assert [line["loss"] for line in fast] == pytest.approx([line["loss"] for line in plain], rel=0.02)
+
+
+def test_fewer_epochs_never_overwrite_an_unfinished_run(tiny, tmp_path, monkeypatch):
+    take_step = Trainer.take_step
+    with monkeypatch.context() as patch, pytest.raises(Interrupted):
+        patch.setattr(
+            Trainer, "take_step", lambda t, b: (take_step(t, b), t.step == 5 and signal.raise_signal(signal.SIGTERM))
+        )
+        vs.train(tiny(), tmp_path, vs.TrainSettings(epochs=9, batch_size=16))
+    with pytest.raises(vs.UserError, match="has trained for 5 steps"):
+        vs.train(tiny(), tmp_path, vs.TrainSettings(epochs=1, batch_size=16))
+
+
+def test_a_failing_loader_does_not_hold_up_the_exit():
+    script = "from viewsphere.training.loading import made_ahead; list(made_ahead(lambda n: 1 / n, [1, 0, 2, 3], 2))"
+    assert (
+        "ZeroDivision"
+        in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60).stderr
+    )

@@ -237,19 +237,28 @@ def test_pascal3d_in_its_own_layout(tmp_path):
 
 
 def test_frames_are_in_order_and_takes_apart(photos):
-    even, odd, video = find_clips(photos[1])
+    even, odd, video = find_clips(photos[1], 2)
     assert [path.stem for path in even.frames] == [f"take0_{n}" for n in range(0, 12, 2)]
     assert (odd.category, video.category, len(video.frames)) == ("boat", "car", 12)
 
 
 def test_predictions_can_be_scored_and_agree_with_evaluate(learnt, photos, tmp_path):
-    result = cli("viewpoint", "predict", learnt.folder, photos[0].parent, "--boxes", photos[0], "--out", tmp_path / "p")
+    result = cli(
+        "viewpoint",
+        "predict",
+        learnt.folder,
+        shutil.copytree(photos[0].parent, tmp_path / "in/below").parent,
+        "--boxes",
+        photos[0],
+        "--out",
+        tmp_path / "p",
+    )
     assert result.returncode == 0, result.stderr
     scores = vs.score_viewpoints(photos[0], tmp_path / "p/predictions.csv", tmp_path / "s")
     (score,) = vs.evaluate(learnt, photos[0], tmp_path / "e").scores
     assert scores["mAP"] == 100 and scores["accuracy30"] == pytest.approx(100 * score.all.class_accuracy)
     assert scores["median_error"] == pytest.approx(score.all.pose["class_median_error"], abs=0.01)
-    assert len(list(tmp_path.glob("p/pictures/*.jpg"))) == 24
+    assert len(list(tmp_path.glob("p/pictures/below/*.jpg"))) == 24
 
 
 def test_predict_turns_photos_upright_and_reads_videos(learnt, unseen, photos, tmp_path):
@@ -272,6 +281,9 @@ def test_the_detector_learns_to_find_objects(renders, unseen, tmp_path):
     assert vs.load_estimator(run).rcnn.rpn.anchor_generator.sizes == [(64,), (128,), (256,), (512,)]
     (score,) = vs.evaluate(run, unseen, tmp_path / "out").scores
     assert score.detection["pictures"]["mAP"] > 15 and score.detection["scenes"]["mAP"] > 10
+    model, square = vs.load_estimator(run), Image.fromarray(unseen.image(0))
+    (_, after), (alone,) = model.detect([square.resize((1000, 250)), square]), vs.load_estimator(run).detect([square])
+    assert np.array_equal(after.boxes, alone.boxes)
     Image.fromarray(unseen.image(0)).resize((480, 480)).save(tmp_path / "large.png")
     rows = table(vs.predict_viewpoints(run, tmp_path / "large.png", tmp_path / "found"))
     assert 200 < max(float(row["x2"]) for row in rows) <= 480
@@ -310,3 +322,16 @@ def test_a_study_of_estimators(assets, photos, tmp_path):
     ]
     scores = json.loads((tmp_path / "out/results.json").read_text())["scores"]
     assert [bool(score["detection"]) for score in scores if score["dataset"] == "photos"] == [False, False, True]
+    wrong = text.replace(str(photos[0]), str(write(tmp_path / "cats/labels.csv", HEADER + "0,cat,1,1,9,9,0,0,0")))
+    shutil.copy(photos[0].with_name("0.png"), tmp_path / "cats")
+    with pytest.raises(vs.UserError, match="no class named cat"):
+        vs.run_study(write(tmp_path / "study.toml", wrong), tmp_path / "refused")
+    assert not (tmp_path / "refused/data").exists()
+
+
+def test_a_box_outside_its_photo_stops_training_before_its_first_step(renders, photos, tmp_path):
+    shutil.copy(photos[0].with_name("0.png"), tmp_path)
+    real = write(tmp_path / "labels.csv", HEADER + "0,car,500,500,600,600,0,0,0")
+    with pytest.raises(vs.UserError, match="A box lies outside"):
+        vs.train_estimator(renders, tmp_path / "run", SMALL.but(real=real))
+    assert not (tmp_path / "run").exists()

@@ -65,6 +65,12 @@ def refuse_leaks(run: Run, data: Samples) -> None:
         )
 
 
+def _scores_in(output: Any) -> torch.Tensor:
+    """Some networks return them under the name logits, or first in a tuple."""
+    output = output.get("logits", ()) if isinstance(output, dict) else getattr(output, "logits", output)
+    return torch.as_tensor(output[0] if isinstance(output, tuple) and output else output)
+
+
 class ClassifierEntry(Entry):
     """An answer is a choice's number and its probability."""
 
@@ -97,7 +103,7 @@ class ClassifierEntry(Entry):
                 if self.model.record["kind"] != "exported":
                     raise
                 raise UserError(f"{self.name} refused its input. Check --model.input-size: {error}") from error
-            return self._chosen(torch.cat([torch.as_tensor(getattr(out, "logits", out)) for out in outputs]), job)
+            return self._chosen(torch.cat([_scores_in(output) for output in outputs]), job)
 
         return answer
 
@@ -111,8 +117,8 @@ class ClassifierEntry(Entry):
                 f"For {len(job.samples)} images {self.name} returned the shape {scores.shape}, but it has "
                 f"{len(owners)} named classes. Name its outputs with --model.classes, or in viewsphere.Model."
             )
-        if np.isnan(scores).any():
-            raise UserError(f"{self.name} returned NaN. Check its weights and preprocessing.")
+        if (np.isnan(scores) | np.isposinf(scores)).any():
+            raise UserError(f"{self.name} returned NaN or infinity. Check its weights and preprocessing.")
         are_chances = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=0.01)
         scores = scores[:, owners >= 0]
         chances = scores if are_chances else np.exp(scores - scores.max(axis=1, keepdims=True))

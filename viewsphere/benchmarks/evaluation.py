@@ -9,7 +9,7 @@ import numpy as np
 from viewsphere.benchmarks.entries import ClassifierEntry, Entry
 from viewsphere.benchmarks.estimators import EstimatorEntry, Searched
 from viewsphere.benchmarks.metrics import Answers
-from viewsphere.benchmarks.models import Function, Model, open_model
+from viewsphere.benchmarks.models import Function, Model, open_model, takes_export_settings
 from viewsphere.benchmarks.predictions import Predictor
 from viewsphere.benchmarks.report.results import Contender, Results
 from viewsphere.benchmarks.report.tables import score_table
@@ -56,15 +56,19 @@ def pair_all(
     models: Any, datasets: Any, settings: EvaluateSettings, export: ExportSettings | None
 ) -> tuple[dict[str, list[Entry]], str | None]:
     """Each data set's entries, and the baseline's name. All are checked before any takes its time."""
-    opened = [open_model(model, export) for model in _listed(models)]
-    data = list(map(open_samples, _listed(datasets)))
-    if not (opened and data):
+    given, data = _listed(models), [open_samples(own, settings.photo_size) for own in _listed(datasets)]
+    if not (given and data):
         raise UserError("Give at least one model, and one data set to score it on.")
     if settings.baseline and not settings.corruptions:
         raise UserError("--baseline is what corruption errors are divided by, so it goes with --corruptions.")
+    if export and export.model_fields_set and not any(map(takes_export_settings, [*given, settings.baseline])):
+        raise UserError("The --model options are for an exported model. This one has its own classes and input.")
+    opened = [open_model(model, export) for model in given]
     if settings.baseline and settings.baseline not in _names(opened):
-        opened.append(open_model(settings.baseline, export if Path(settings.baseline).is_file() else None))
-        settings = settings.but(baseline=_names(opened)[-1])
+        baseline = open_model(settings.baseline, export)
+        if baseline.record not in (records := [model.record for model in opened]):
+            opened.append(baseline)
+        settings = settings.but(baseline=_names(opened)[[*records, baseline.record].index(baseline.record)])
     named, data_names = dict(zip(_names(opened), opened, strict=True)), by_short_name([d.folder for d in data])
     entries = {
         data_name: [pair(name, model, own, settings) for name, model in named.items()]

@@ -29,6 +29,7 @@ class Model:
 
     `preprocess` takes uint8 (N, 3, H, W) images, and by default is ImageNet's: a central crop of 224 out of 256 px,
     normalised. `function` takes its result, and returns (N, classes) scores or probabilities, or (N,) class numbers.
+    A torch module is moved to the device, and so is its input. Any other function gets its input on the CPU.
     `classes` are ImageNet's 1,000 unless given. `views` is the range that it trained on, if that is known.
     """
 
@@ -58,7 +59,16 @@ class Model:
 
 def _preprocessing(settings: ExportSettings, mode: str = "bilinear") -> Function:
     shorter, normalise = int(settings.input_size / settings.crop), Normalise(settings.mean, settings.std)
-    return lambda images: normalise.to(images.device)(resized_and_cropped(images, shorter, settings.input_size, mode))
+
+    def preprocess(images: torch.Tensor) -> torch.Tensor:
+        square = resized_and_cropped(images, shorter, settings.input_size, mode)
+        return normalise.to(images.device)(square).contiguous()  # Some networks fail on any other layout.
+
+    return preprocess
+
+
+def takes_export_settings(model: object) -> bool:
+    return callable(model) or (isinstance(model, str | os.PathLike) and Path(model).is_file())
 
 
 def open_model(model: StrPath | Run | Model | Function, export: ExportSettings | None = None) -> Run | Model:
@@ -70,8 +80,6 @@ def open_model(model: StrPath | Run | Model | Function, export: ExportSettings |
         plain = Model(model, _class_names(export), _preprocessing(export))
         plain.record["preprocessing"] = export.model_dump(exclude={"classes"})
         return plain
-    if export and export.model_fields_set:
-        raise UserError("The --model options are for an exported model. This one has its own classes and input.")
     if isinstance(model, Run | Model):
         return model
     library, _, name = str(model).partition(":")
@@ -152,6 +160,8 @@ def ready(model: Run | Model, device: torch.device) -> tuple[Function, Function]
     """The preprocessing and the network, on the device."""
     if isinstance(model, Run):
         return (classifier := model.model(device)).preprocess, classifier.network
-    if isinstance(model.function, nn.Module):
-        return model.preprocess, model.function.to(device).eval()
-    return model.preprocess, model.function.on(device) if isinstance(model.function, _Program) else model.function
+    function, preprocess = model.function, model.preprocess
+    if isinstance(function, nn.Module | _Program):
+        function = function.on(device) if isinstance(function, _Program) else function.to(device).eval()
+        return preprocess.to(device) if isinstance(preprocess, nn.Module) else preprocess, function
+    return lambda images: preprocess(images.cpu()), function

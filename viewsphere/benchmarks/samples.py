@@ -25,14 +25,18 @@ Batch = list[torch.Tensor]
 _USUAL_PHOTO_SIZE = 512
 
 
-def open_samples(data: StrPath | Samples) -> Samples:
+def open_samples(data: StrPath | Samples, photo_size: int) -> Samples:
     if not isinstance(data, str | os.PathLike):
         return data
     if not (path := Path(data)).exists():
         raise UserError(f"There is no {path}. Give a data set, a folder of classes' folders, or labelled photos.")
     if path.is_file() or (path / "Annotations").is_dir():
         return LabelledPhotos(path, "val")
-    return Dataset(path) if (path / DESCRIPTION).exists() or any(path.glob("shard-*.tar")) else ClassFolders(path)
+    return (
+        Dataset(path)
+        if (path / DESCRIPTION).exists() or any(path.glob("shard-*.tar"))
+        else ClassFolders(path, photo_size)
+    )
 
 
 def by_short_name(paths: Sequence[Path]) -> list[str]:

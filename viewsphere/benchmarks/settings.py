@@ -20,6 +20,8 @@ class EvaluateSettings(Settings):
     """Chooses the subset and the corruptions' randomness."""
     aliases: Path | None = None
     """A CSV file with the columns dataset and model. Each row counts one of the model's classes as the data set's."""
+    photo_size: Annotated[int, Field(ge=32)] = 512
+    """A plain folder's pictures are first shrunk to at most this shorter side, or corruptions would hardly show."""
     baseline: str | None = None
     """The model that corruption errors are divided by. It is scored too. In a study, it is a level."""
 

@@ -10,13 +10,13 @@ from viewsphere.support.seeds import seed_of
 def balanced_subset(data: Samples, most: int, seed: int) -> np.ndarray:
     """Sample numbers: equally many of each class, and within a class of each scene. Every class gets at least one.
 
-    Where there is room for every sample, all are taken.
+    A class with too few gives all that it has, and where there is room for every sample, all are taken.
     """
     if most >= len(data):
         return np.arange(len(data))
     order = np.random.default_rng(seed_of("subset", seed)).permutation(len(data))
     by_class = [order[data.targets[order] == target] for target in np.unique(data.targets)]
-    each = min(max(most // len(by_class), 1), *map(len, by_class))
+    each = max(most // len(by_class), 1)
     scenes = data.rows["scene"] if isinstance(data, Dataset) else np.zeros(len(data), int)
     kinds = len(np.unique(scenes))
     each -= each % kinds if each >= kinds else 0

@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +25,26 @@ def find_files(folder: Path, suffixes: tuple[str, ...] = PICTURES) -> list[str]:
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
 
 
-def open_picture(path: Path, upright: bool = True) -> Image.Image:
-    """In RGB. `upright` turns it as its EXIF tag says."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
     try:
         with Image.open(path) as stored:
-            return flattened(ImageOps.exif_transpose(stored) if upright else stored.copy())
+            yield stored
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise UserError(f"{path} cannot be read as a picture ({error}). Replace or remove it.") from error
+
+
+def stored_size(path: Path) -> tuple[int, int]:
+    with _opened(path) as stored:
+        return stored.size
+
+
+def open_picture(path: Path, upright: bool = True, most: int | None = None) -> Image.Image:
+    """In RGB. `upright` turns it as its EXIF tag says, and `most` limits its shorter side."""
+    with _opened(path) as stored:
+        stored.draft(None, (most, most) if most else None)
+        picture = flattened(ImageOps.exif_transpose(stored) if upright else stored.copy())
+    return ImageOps.cover(picture, (most, most)) if most and min(picture.size) > most else picture
 
 
 def flattened(picture: Image.Image) -> Image.Image:

@@ -22,7 +22,8 @@ def file_hashes(paths: list[Path]) -> np.ndarray:
 class Pictures:
     """All the pictures below a folder, or just one, numbered from 0."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, size: int | None = None) -> None:
+        self._size = size
         self.folder, self._names = (path.parent, [path.name]) if path.is_file() else (path, find_files(path))
         if not self._names:
             raise UserError(f"There is no picture at {path}. The formats are: {' '.join(PICTURES)}.")
@@ -34,7 +35,7 @@ class Pictures:
         return self._names[sample]
 
     def image(self, sample: int) -> np.ndarray:
-        return np.array(open_picture(self.folder / self._names[sample]))
+        return np.array(open_picture(self.folder / self._names[sample], most=self._size))
 
     @cached_property
     def _hashes(self) -> np.ndarray:
@@ -42,7 +43,7 @@ class Pictures:
 
     @cached_property
     def identity(self) -> str:
-        return digest([self._names, self._hashes.tolist()])
+        return digest([self._names, self._hashes.tolist(), self._size])
 
     def geometries(self) -> np.ndarray:
         """Nothing tells which pictures show one object, so each counts as its own."""
@@ -50,10 +51,10 @@ class Pictures:
 
 
 class ClassFolders(Pictures):
-    """Pictures in a folder for each class."""
+    """Pictures in a folder for each class, each shrunk to a shorter side of at most `size`."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path.absolute())
+    def __init__(self, path: Path, size: int) -> None:
+        super().__init__(path.absolute(), size)
         if loose := [name for name in self._names if "/" not in name]:
             raise UserError(f"{path} is no data set, and has pictures outside the classes' folders: {some(loose)}.")
         classes, self.targets = np.unique([fold(name.split("/")[0]) for name in self._names], return_inverse=True)

@@ -1,6 +1,7 @@
 """Photos with boxes and angles."""
 
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from viewsphere.photos.files import find_files, open_picture
+from viewsphere.photos.files import find_files, open_picture, stored_size
 from viewsphere.photos.folder import file_hashes
 from viewsphere.photos.labels import Labels, image_name, read_labels
 from viewsphere.photos.pascal3d import Part, read_pascal3d
 from viewsphere.support.errors import UserError, some
+from viewsphere.support.hardware import allotted_cores
 from viewsphere.support.identity import digest
+from viewsphere.support.progress import progress, say
 
 
 def matched(names: np.ndarray, files: list[str], table: Path) -> dict[str, str]:
@@ -55,9 +58,32 @@ class LabelledPhotos:
         named = sorted({*self.labels.image.tolist(), *self.files})
         if absent := [name for name in named if not (name in self.files and self.files[name].is_file())]:
             raise UserError(f"Photos that {path} labels were not found beside or below it: {some(absent)}.")
+        if path.is_dir():
+            self._drop_unsound()
         classes, self.targets = np.unique(self.labels.category, return_inverse=True)
         self.classes: list[str] = classes.tolist()
         self.rows_of = self.labels.by_image()
+
+    def _drop_unsound(self) -> None:
+        """A user cannot mend PASCAL3D+'s records."""
+        sizes, box = {name: stored_size(file) for name, file in self.files.items()}, self.labels.box
+        is_sound = (np.minimum(box[:, 2:], [sizes[name] for name in self.labels.image]) > box[:, :2].clip(min=0)).all(
+            axis=1
+        )
+        if not is_sound.all():
+            say(
+                f"left out {(~is_sound).sum()} objects with no box in the picture: {some(self.labels.image[~is_sound])}"
+            )
+        self.labels = self.labels[is_sound]
+
+    def check(self) -> None:
+        """Open every photo now. One that failed after days of training could not be mended without starting again."""
+        with (
+            ThreadPoolExecutor(len(allotted_cores())) as threads,
+            progress("check photos", len(self.rows_of)) as advance,
+        ):
+            for _ in threads.map(lambda name: self.picture(name).size, self.rows_of):
+                advance(1)
 
     def __len__(self) -> int:
         return len(self.labels)

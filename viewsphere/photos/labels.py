@@ -80,6 +80,8 @@ def read_labels(path: Path, needs: Sequence[str] = ("azimuth",)) -> Labels:
         except ValueError as error:
             raise UserError(f"{path}, line {line}: {error}.") from None
     image, category, box, angles, binned, score, difficult, easy = zip(*rows, strict=True) if rows else [()] * 8
+    if rows and np.max(box) <= 1:
+        raise UserError(f"{path} gives its boxes as shares of the picture. Give them in pixels.")
     return Labels.of(image, category, box, angles, binned=binned, score=score, difficult=difficult, easy=easy)
 
 

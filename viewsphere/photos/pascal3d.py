@@ -58,7 +58,8 @@ def _objects(path: Path) -> Iterator[tuple[Any, ...]]:
             x1, y1, x2, y2 = np.asarray(entry["bbox"], float)
             difficult, *hidden = (bool(np.any(entry.get(name, 0))) for name in ("difficult", "truncated", "occluded"))
             angles = _angles(entry.get("viewpoint"))
-            yield path.stem, category, (x1 - 1, y1 - 1, x2, y2), angles, difficult, not (difficult or any(hidden))
+            is_easy = not (difficult or any(hidden) or np.isnan(angles).any())
+            yield path.stem, category, (x1 - 1, y1 - 1, x2, y2), angles, difficult, is_easy
 
 
 def _angles(view: Any) -> tuple[float, float, float]:
@@ -69,5 +70,5 @@ def _angles(view: Any) -> tuple[float, float, float]:
         return float(view[name]) if np.size(view.get(name, ())) == 1 else np.nan
 
     if value("distance") > 0 and not np.isnan(value("azimuth")):
-        return value("azimuth") % 360, value("elevation"), value("theta")
+        return value("azimuth") % 360, value("elevation"), float(np.nan_to_num(value("theta")))
     return value("azimuth_coarse") % 360, value("elevation_coarse"), np.nan  # No pose was fitted.

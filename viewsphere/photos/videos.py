@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from viewsphere.photos.files import PICTURES, VIDEOS, find_files
-from viewsphere.support.errors import UserError
+from viewsphere.support.errors import UserError, some
 from viewsphere.support.files import cache_root, sha256, write_bytes
 from viewsphere.support.progress import progress
 from viewsphere.support.tables import fold
@@ -48,7 +48,11 @@ def frames_of(path: Path, every: int = 1) -> Iterator[tuple[int, Image.Image]]:
             yield number, frame.to_image().rotate(frame.rotation, expand=True)
 
 
-def find_clips(folder: Path) -> list[Clip]:
+def video_classes(folder: Path) -> list[str]:
+    return sorted({fold(name.split("/")[0]) for name in find_files(folder, PICTURES + VIDEOS)})
+
+
+def find_clips(folder: Path, gap: int) -> list[Clip]:
     """From a folder for each class. Frames belong together if their folder and name differ only in the last number."""
     names = find_files(folder, PICTURES + VIDEOS)
     if not names or any("/" not in name for name in names):
@@ -61,6 +65,8 @@ def find_clips(folder: Path) -> list[Clip]:
             clip = clips.setdefault(series, Clip(fold(name.split("/")[0]), []))
             clip.frames.extend(_extracted(folder / name) if is_video else [folder / name])
             advance(1)
+    if short := [series for series, clip in clips.items() if len(clip.frames) <= gap]:
+        raise UserError(f"A video needs more frames than --video-gap, which is {gap}: {some(short)} in {folder}.")
     return list(clips.values())
 
 

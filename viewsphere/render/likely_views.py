@@ -7,6 +7,7 @@ from statistics import NormalDist
 import numpy as np
 
 from viewsphere.photos.pascal3d import read_any_labels
+from viewsphere.support.aliases import read_aliases
 from viewsphere.support.errors import UserError, some
 from viewsphere.support.identity import digest
 from viewsphere.support.progress import say
@@ -17,16 +18,18 @@ _WIDEST_KERNEL = 10
 
 
 class LikelyViews:
-    def __init__(self, path: Path, categories: Iterable[str]) -> None:
+    def __init__(self, path: Path, aliases: Path | None, categories: Iterable[str]) -> None:
         labels = read_any_labels(path, "train")
         labels = labels[~np.isnan(labels.angles[:, :2]).any(axis=1)]
         angles, wanted = np.nan_to_num(labels.angles), set(categories)
         angles[:, ::2] = (angles[:, ::2] + 180) % 360 - 180
-        self._seen = {name: angles[labels.category == name] for name in sorted(wanted & set(labels.category))}
+        paired, own = read_aliases(aliases), np.unique(labels.category).tolist()
+        sources = {name: [other for other in own if name in paired.get(other, [other])] for name in sorted(wanted)}
+        self._seen = {name: angles[np.isin(labels.category, others)] for name, others in sources.items() if others}
         if not self._seen:
             raise UserError(f"{path} gives no azimuth and elevation for any of: {some(sorted(wanted), 20)}.")
         if absent := sorted(wanted - self._seen.keys()):
-            say(f"{path} has no angles for {some(absent, 20)}, which get views from all round")
+            say(f"{path} has no angles for {some(absent, 20)}, which get views from all round. See --view-aliases.")
         self._mean = angles.mean(axis=0)
         # Silverman's rule, which would blur away the peaks of an azimuth that has several.
         self._widths = {

@@ -64,7 +64,9 @@ class Plan:
             self._suitable = suitable_kinds(categories, self._of_kind, settings.scene_kinds)
         self._likely = None
         if settings.view_labels:
-            self._likely = LikelyViews(settings.view_labels, (asset.category for asset in self.objects))
+            self._likely = LikelyViews(
+                settings.view_labels, settings.view_aliases, (asset.category for asset in self.objects)
+            )
 
     def inputs(self) -> dict[str, Any]:
         """Everything that decides the samples, and so the data set's identity."""

@@ -49,6 +49,8 @@ class RenderSettings(Settings):
     """Leave out the objects whose front is not known, as their azimuths mean nothing to a viewpoint estimator."""
     view_labels: Path | None = None
     """Draw the views and tilts as they occur in this CSV file of labelled photos, or in PASCAL3D+'s training part."""
+    view_aliases: Path | None = None
+    """A CSV file with the columns dataset and model, which pairs the classes of --view-labels with the meshes'."""
     sampling: Literal["angle", "area"] = "angle"
     """Views are uniform in their angles, which crowds the poles, or uniform over the sphere."""
     fixed_world: bool = False
@@ -89,5 +91,5 @@ class RenderSettings(Settings):
 
     def record(self) -> dict[str, Any]:
         """The settings that decide the samples. Paths are left out: what they hold counts instead."""
-        record = self.model_dump(mode="json", exclude={"scenes", "scene_kinds", "view_labels"})
+        record = self.model_dump(mode="json", exclude={"scenes", "scene_kinds", "view_labels", "view_aliases"})
         return record | {"format": self.extension, "passes": sorted(self.passes)}

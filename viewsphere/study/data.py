@@ -12,6 +12,7 @@ from viewsphere.render.settings import RenderSettings
 from viewsphere.shards.layout import DESCRIPTION
 from viewsphere.shards.reader import Dataset
 from viewsphere.study import layout
+from viewsphere.study.names import check_names
 from viewsphere.study.settings import Study
 from viewsphere.support.errors import UserError, some
 from viewsphere.support.files import read_record, write_json
@@ -22,6 +23,7 @@ from viewsphere.support.settings import Device
 def prepare_assets(study: Study, folder: Path, workers: int | None = None) -> None:
     if (assets := layout.assets_folder(study, folder)) != study.source:
         prepare(study.source, assets, study.prepare, workers=workers)
+    check_names(study, Catalog.load(assets))
     layout.write_outputs(study, folder, _has_new_objects(study, folder))
 
 

@@ -9,9 +9,9 @@ from viewsphere.cluster.commands import device_of
 from viewsphere.cluster.submission import Stage, submit
 from viewsphere.cluster.task import Task
 from viewsphere.study import layout
+from viewsphere.study.checks import check_study
 from viewsphere.study.data import check_existing_data
 from viewsphere.study.settings import Study
-from viewsphere.study.stages import check_study
 from viewsphere.support.files import RESULTS, StrPath
 
 

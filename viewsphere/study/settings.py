@@ -21,7 +21,11 @@ from viewsphere.views.ranges import Views
 
 _STAGES = ("prepare", "render", "train", "evaluate")
 _COUNTS = {"per_scene", "per_object"}
-_PATHS = {"render": ("scenes", "scene_kinds", "view_labels"), "evaluate": ("aliases",), "objaverse": ("uids", "cache")}
+_PATHS = {
+    "render": ("scenes", "scene_kinds", "view_labels", "view_aliases"),
+    "evaluate": ("aliases",),
+    "objaverse": ("uids", "cache"),
+}
 _PATHS |= {"viewpoint": ("real", "videos", "aliases", "start_from")}
 _PATHS |= dict.fromkeys(("train_set", "val_set", "test_set"), _PATHS["render"])
 

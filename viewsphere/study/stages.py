@@ -3,28 +3,24 @@
 from collections import defaultdict
 from pathlib import Path
 
-from viewsphere.assets.catalog import CATALOG
 from viewsphere.benchmarks.evaluation import answer, pair
 from viewsphere.benchmarks.metrics import Answers
 from viewsphere.benchmarks.report.results import Contender, Results
 from viewsphere.benchmarks.samples import Samples
 from viewsphere.photos.labelled import LabelledPhotos
-from viewsphere.photos.videos import find_clips
 from viewsphere.shards.reader import Dataset
 from viewsphere.study import layout, published, summary
+from viewsphere.study.checks import check_study
 from viewsphere.study.data import complete_data, open_data, prepare_assets
-from viewsphere.study.downloads import fetch_study_weights, require_meshes
+from viewsphere.study.downloads import fetch_study_weights
 from viewsphere.study.plots import paper_plots
 from viewsphere.study.settings import Study
-from viewsphere.support.aliases import read_aliases
-from viewsphere.support.errors import UserError
 from viewsphere.support.files import RESULTS, StrPath
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
 from viewsphere.training.classifying import train
 from viewsphere.training.devices import choose_device
 from viewsphere.training.lifecycle import writing
-from viewsphere.training.models import check_fits
 from viewsphere.training.runs import Run
 from viewsphere.viewpoint.settings import ViewpointSettings
 
@@ -46,27 +42,6 @@ def run_study(study: StrPath | Study, out: StrPath, *, workers: int | None = Non
     with writing(folder, RESULTS, "study"):
         ranks.by_leader(make_data)
         return _train_and_score(study, folder, workers, device)
-
-
-def check_study(study: Study) -> None:
-    """What would otherwise go wrong only after hours of rendering."""
-    read_aliases(study.evaluate_settings().aliases)
-    for recipe in study.recipes(0).values():
-        check_fits(recipe, study.render_settings(study.ood, "train").size)
-    estimators = {c.recipe.but(seed=0) for c in layout.cells(study) if isinstance(c.recipe, ViewpointSettings)}
-    for estimator in estimators:
-        from viewsphere.viewpoint.networks import untrained
-
-        untrained(estimator)
-    for real in {estimator.real for estimator in estimators} - {None}:
-        LabelledPhotos(real, "train")
-    for videos in {estimator.videos for estimator in estimators} - {None}:
-        find_clips(videos)
-    if study.photos:
-        LabelledPhotos(study.photos, "val")
-    require_meshes(study)
-    if (study.source / CATALOG).is_file() and study.prepare.model_fields_set:
-        raise UserError(f"{study.source} is prepared already, so [prepare] would do nothing. Remove that table.")
 
 
 def train_one(study: Study, folder: Path, number: int, device: Device) -> None:

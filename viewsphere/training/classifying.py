@@ -15,7 +15,7 @@ from viewsphere.support.files import StrPath
 from viewsphere.support.seeds import seed_of
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
-from viewsphere.training.devices import choose_device, compiled, sent
+from viewsphere.training.devices import choose_device, compiled, sent, tuned_convolutions
 from viewsphere.training.feeding import Feed
 from viewsphere.training.inference import predict_groups
 from viewsphere.training.loading import Images, decoding_workers, epoch_batches, in_batches
@@ -28,6 +28,7 @@ from viewsphere.training.trainer import PLATEAU_SHARE, Trainer, plateau_rate, sh
 _EPOCHS_A_STEP_DOWN = 10
 
 
+@tuned_convolutions()
 def train(
     dataset: StrPath | Dataset,
     out: StrPath,
@@ -98,7 +99,6 @@ class ClassifierTrainer(Trainer):
         plateau = int(settings.epochs * PLATEAU_SHARE) * self._steps_an_epoch
         self.branch_step = plateau if settings.schedule == "plateau" else self.steps
 
-        torch.backends.cudnn.benchmark = True
         torch.manual_seed(seed_of("weights", settings.seed))
         self.model = Classifier(settings, len(data.classes), data.settings["size"]).to(device)
         self._forward = compiled(shared(self.model, device), settings.compile, device, self.steps)

@@ -1,9 +1,14 @@
 """The device that a network runs on, and what makes it fast there."""
 
 import ctypes
+import gc
 import os
 import platform
 import shutil
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -32,6 +37,8 @@ def own_cores() -> int:
 def free_memory(device: torch.device) -> int:
     """In bytes, for this rank."""
     if device.type == "cuda":
+        gc.collect()
+        torch.cuda.empty_cache()  # What an earlier run freed would count as taken.
         return torch.cuda.mem_get_info(device)[0]
     return allotted_memory() // (ranks.count() if "SLURM_JOB_ID" in os.environ else _ranks_here())
 
@@ -73,12 +80,28 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 def compiled(model: nn.Module, wish: Compile, device: torch.device, steps: int) -> Any:
     on_gpu = device.type == "cuda"
-    has_tools = shutil.which("gcc" if on_gpu else "g++") and (
-        not on_gpu or torch.cuda.get_device_capability() >= (8, 0)
-    )
-    if wish == "on" and not has_tools:
-        raise UserError("Compiling needs gcc and g++, and of GPUs one as recent as the A100. Use --compile off.")
-    if wish == "on" or (wish == "auto" and on_gpu and has_tools and steps >= _STEPS_WORTH_COMPILING):
-        # A CUDA graph cannot hold the ranks' exchanges.
-        return torch.compile(model, dynamic=False, mode="reduce-overhead" if on_gpu and ranks.count() == 1 else None)
-    return model
+    has_tools = shutil.which("gcc" if on_gpu else "g++") and Path(sysconfig.get_path("include"), "Python.h").exists()
+    is_possible = has_tools and (not on_gpu or torch.cuda.get_device_capability() >= (8, 0))
+    if wish == "on" and not is_possible:
+        raise UserError("Compiling needs g++, Python's headers and no GPU older than the A100. Use --compile off.")
+    if wish == "off" or (wish == "auto" and not (on_gpu and is_possible and steps >= _STEPS_WORTH_COMPILING)):
+        return model
+    torch.compiler.reset()  # A study's runs would otherwise use up the allowance of recompilations.
+    # A CUDA graph cannot hold the ranks' exchanges.
+    fast = torch.compile(model, dynamic=False, mode="reduce-overhead" if on_gpu and ranks.count() == 1 else None)
+
+    def forward(images: torch.Tensor) -> torch.Tensor:
+        with torch._dynamo.config.patch(suppress_errors=wish == "auto"):  # If it fails, the run goes on uncompiled.
+            return fast(images)
+
+    return forward
+
+
+@contextmanager
+def tuned_convolutions() -> Iterator[None]:
+    """cuDNN then times its algorithms for each new shape, which pays only while the shapes stay the same."""
+    before, torch.backends.cudnn.benchmark = torch.backends.cudnn.benchmark, True
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.benchmark = before

@@ -3,13 +3,13 @@
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 
 from viewsphere.shards.reader import Dataset
-from viewsphere.support.errors import UserError
-from viewsphere.support.progress import progress
+from viewsphere.support.progress import progress, say
 from viewsphere.training.devices import free_memory, sent
 from viewsphere.training.loading import Images, in_batches, made_ahead
 
@@ -59,13 +59,22 @@ class Feed:
                 chosen = self._kept.index_select(0, sent(torch.tensor(samples), self._kept.device))
                 yield samples, sent(chosen, device).permute(0, 3, 1, 2)
             return
-        on_device = device.type == "cuda" and dataset.settings["format"] == "jpg"
+        on_device = device.type == "cuda" and dataset.settings["format"] == "jpg" and self._decodes_on_device
         with closing(made_ahead(_Encoded(dataset) if on_device else Images(dataset), jobs, self._workers)) as made:
             for samples, batch in made:
                 try:
                     images = decode_together(batch, device) if on_device else sent(batch, device)
-                except RuntimeError as error:
-                    raise UserError(
-                        f"A batch of {dataset.folder} could not be decoded ({error}). Run `viewsphere verify` on it."
-                    ) from error
+                except RuntimeError:
+                    Images(dataset)(samples)  # If a sample is damaged, this names it.
+                    raise
                 yield samples, images
+
+    @cached_property
+    def _decodes_on_device(self) -> bool:
+        """torchcodec may have been built for another CUDA than torch."""
+        try:
+            decode_together([self._dataset.encoded(0)], self._device)
+        except (ImportError, OSError, RuntimeError) as error:
+            say(f"decoding on the CPU, as the GPU's decoder does not work: {error}")
+            return False
+        return True

@@ -17,6 +17,8 @@ from viewsphere.support.seeds import seed_of
 from viewsphere.training.devices import own_cores
 from viewsphere.training.lifecycle import STOP_SIGNALS
 
+_MOST_WORKERS = 16
+
 
 def epoch_batches(count: int, batch_size: int, seed: int, epoch: int) -> list[np.ndarray]:
     """Every sample once, in a fresh order. Batches differ by one sample at most, so the last is never tiny."""
@@ -67,10 +69,19 @@ def made_ahead(make: Callable[[Any], Any], jobs: Iterable[Any], workers: int) ->
         generator=torch.Generator(),
         worker_init_fn=_outlast_signals,
     )
-    for job, batch in loader:
-        if isinstance(batch, UserError):
-            raise batch
-        yield job, batch
+    made = iter(loader)
+    try:
+        for job, batch in made:
+            if isinstance(batch, UserError):
+                raise batch
+            yield job, batch
+    except RuntimeError as error:
+        if "shared memory" in str(error) or "shm" in str(error):
+            raise UserError("The loaders ran out of shared memory. Enlarge /dev/shm, or lower --workers.") from error
+        raise
+    finally:
+        if workers:  # They ignore SIGTERM, so the interpreter would wait for them for ever.
+            made._shutdown_workers()  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -85,4 +96,8 @@ class Images:
 
 def decoding_workers(asked: int | None, device: torch.device) -> int:
     """On a CPU, decoding is a sliver of the work, and the network needs every core."""
-    return worker_count(asked, max(own_cores() - 1, 1)) if asked is not None or device.type == "cuda" else 0
+    return (
+        worker_count(asked, min(max(own_cores() - 1, 1), _MOST_WORKERS))
+        if asked is not None or device.type == "cuda"
+        else 0
+    )

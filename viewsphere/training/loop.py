@@ -14,7 +14,7 @@ from viewsphere import __version__
 from viewsphere.support.errors import Interrupted, UserError
 from viewsphere.support.files import replacing, sha256, write_bytes, write_json
 from viewsphere.support.identity import require_same
-from viewsphere.support.progress import progress
+from viewsphere.support.progress import progress, say
 from viewsphere.training import ranks, runs
 from viewsphere.training.lifecycle import noting_signals, writing
 from viewsphere.training.logs import Logs
@@ -46,6 +46,7 @@ def run_training(
 
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             trainer = make_trainer()
+            _resume(trainer, folder)
             ranks.by_leader(begin)
             _fit(trainer, folder)
         trainer.network.load_state_dict(trainer.best or trainer.weights())
@@ -74,12 +75,18 @@ def _is_finished(folder: Path, inputs: dict[str, Any], lengths: dict[str, int]) 
     return lengths == stored["lengths"] and weights.is_file() and sha256(weights) == stored["weights_sha256"]
 
 
-def _fit(trainer: Trainer, folder: Path) -> None:
+def _resume(trainer: Trainer, folder: Path) -> None:
     saved = [
         torch.load(path, "cpu", weights_only=True) for path in (folder / _LATEST, folder / _PLATEAU) if path.exists()
     ]
     any(trainer.resume(state) for state in sorted(saved, key=lambda state: -state["step"]))
-    del saved
+    if (reached := max((state["step"] for state in saved), default=0)) > trainer.steps:
+        raise UserError(f"{folder} has trained for {reached} steps. For {trainer.steps}, choose another --out.")
+    if reached > trainer.step:
+        say(f"the new length changes the schedule, so {folder.name} goes on from step {trainer.step}, not {reached}")
+
+
+def _fit(trainer: Trainer, folder: Path) -> None:
     with (
         closing(trainer.batches_left()) as batches,
         closing(Logs(folder)) as logs,

@@ -42,7 +42,9 @@ class Run:
         self.classes: list[str] = self.record["classes"]
         self.train_accuracy: float = self.record["train_accuracy"]
         self.is_estimator: bool = self.record["kind"] == "estimator"
-        self.views = Views.parse(self.record["trained_on"]["views"])
+        #: Photos and videos may show any view, so after those none is unseen.
+        self._saw_photos = bool(self.is_estimator and len(self.seen["photos"]))
+        self.views = Views.parse("full" if self._saw_photos else self.record["trained_on"]["views"])
 
     def weights(self) -> dict[str, torch.Tensor]:
         if sha256(self.folder / WEIGHTS) != self.record["weights_sha256"]:
@@ -73,6 +75,6 @@ class Run:
 
     def familiar_views(self, dataset: Dataset) -> np.ndarray:
         """(N,) bool: the angles lie in the ranges that the training views were drawn from. The rest are OOD."""
-        rows, (least, most) = dataset.rows, self.record["trained_on"]["tilt"]
+        rows, (least, most) = dataset.rows, (-180, 180) if self._saw_photos else self.record["trained_on"]["tilt"]
         inside = self.views.contains(rows["azimuth"], rows["polar"])
         return inside & (rows["tilt"] >= least - 1e-8) & (rows["tilt"] <= most + 1e-8)

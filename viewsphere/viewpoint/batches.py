@@ -31,13 +31,17 @@ class Batches:
     #: Each with its class's number.
     clips: list[tuple[int, Clip]]
 
+    def easy_triplets(self, stage: Stage) -> int:
+        given = self.settings.easy_triplets
+        return stage.steps * self.settings.references // 2 if given is None else given
+
     def __call__(self, job: tuple[int, int, range]) -> dict[str, list[Picture]]:
         """From a stage's number, a step within it and some of its references, to the pictures for each role."""
         stage, step = self.stages[job[0]], job[1]
         roles: dict[str, list[Picture]] = {}
         for place in job[2]:
             chance = np.random.default_rng([seed_of(self.settings.seed, stage.name), step, place])
-            is_easy = step * self.settings.references + place < self.settings.easy_triplets
+            is_easy = step * self.settings.references + place < self.easy_triplets(stage)
             for role, picture in self._pictures(stage, is_easy, chance).items():
                 roles.setdefault(role, []).append(picture)
         return roles

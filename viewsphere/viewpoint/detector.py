@@ -14,6 +14,7 @@ from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.backbone_utils import BackboneWithFPN
 from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.roi_heads import fastrcnn_loss
+from torchvision.ops.poolers import LevelMapper
 
 from viewsphere.training.models import Normalise
 from viewsphere.training.networks import IMAGENET, from_timm
@@ -28,6 +29,8 @@ _LAYERS = ("layer2", "layer3", "layer4")
 _MODES = ("train", "test")
 _REGIONS_A_PICTURE, _OBJECT_SHARE = 32, 0.5
 _SAME_OBJECT, _LEAST_SCORE, _MOST_DETECTIONS = 0.5, 0.02, 100
+# A video's frame need not show its object.
+_LEAST_IN_A_FRAME = 0.3
 
 
 class Detections(NamedTuple):
@@ -55,17 +58,18 @@ def _in_float32(module: nn.Module, inputs: Any, outputs: Any) -> Any:
 
 class Detector(Estimator):
     def __init__(self, settings: ViewpointSettings, classes: Sequence[str], first_weights: bool) -> None:
-        super().__init__(classes, settings.side)
-        options = {"norm_layer": lambda width, **_: ops.FrozenBatchNorm2d(width, eps=0)} if settings.coco else {}
+        super().__init__(settings, classes)
+        options: dict[str, Any] = (
+            {"norm_layer": lambda width, **_: ops.FrozenBatchNorm2d(width, eps=0)} if settings.coco else {}
+        )
         resnet = from_timm(settings.backbone, settings.pretrained and first_weights and not settings.coco, **options)
         widths = [stage["num_chs"] for stage in resnet.feature_info[2:]]
         channels = min(widths[0], 256)
         backbone = BackboneWithFPN(resnet, {name: str(n) for n, name in enumerate(_LAYERS)}, widths, channels)
         # The first layers of a pretrained network suit any picture, and take a third of the time to train.
-        self._fixed = [part for name, part in backbone.body.items() if name not in _LAYERS]
-        self._fixed = self._fixed if settings.pretrained or settings.coco else []
-        for part in self._fixed:
-            part.requires_grad_(False)
+        self._fixed = [name for name in backbone.body if name not in _LAYERS and (settings.pretrained or settings.coco)]
+        for name in self._fixed:
+            backbone.body[name].requires_grad_(False)
         proposals = min(max(self.side**2 // 1200, 50), 300)
         self.rcnn = FasterRCNN(
             backbone,
@@ -80,6 +84,9 @@ class Detector(Estimator):
                 for mode in _MODES
             },
         )
+        # torchvision would guess these from the first picture, and wrongly if that is very wide.
+        pool = self.rcnn.roi_heads.box_roi_pool
+        pool.scales, pool.map_levels = [1 / 8, 1 / 16, 1 / 32], LevelMapper(3, 5)
         self.rcnn.rpn.head.register_forward_hook(_in_float32)
         if settings.coco and first_weights:
             load_coco(self.rcnn, classes)
@@ -89,8 +96,8 @@ class Detector(Estimator):
 
     def train(self, mode: bool = True) -> "Detector":
         super().train(mode)
-        for part in self._fixed:
-            part.eval()
+        for name in self._fixed:
+            self.rcnn.backbone.body[name].eval()
         return self
 
     def sized(self, pictures: Sequence[Picture]) -> list[list[Picture]]:
@@ -124,11 +131,13 @@ class Detector(Estimator):
     def regions(self, pictures: Sequence[Picture], labelled: int) -> Regions:
         images, features = self._look(pictures)
         boxes = [self.tensor(picture.boxes) for picture in pictures]
+        missed = []
         if unknown := [n for n, picture in enumerate(pictures) if np.isnan(picture.boxes).any()]:
             candidates = self._candidates(images, features)
             for n in unknown:
                 found, scores = (part[:, pictures[n].classes[0]] for part in candidates[n])
                 boxes[n] = found[scores.argmax()][None]
+                missed += [n] if scores.max() < _LEAST_IN_A_FRAME else []
         own = self._pooled(images, features, boxes)
         objects = torch.arange(len(own), device=own.device)
         if not labelled:
@@ -147,7 +156,9 @@ class Detector(Estimator):
         losses = (
             (*proposal_losses.values(), *fastrcnn_loss(*self._judged(pooled), labels, moves)) if self.training else ()
         )
-        return Regions(torch.cat([own, pooled[is_object]]), torch.cat([objects, owners[is_object]]), sum(losses))
+        return Regions(
+            torch.cat([own, pooled[is_object]]), torch.cat([objects, owners[is_object]]), sum(losses), missed
+        )
 
     @torch.no_grad()
     def detect(self, images: Sequence[Image.Image], voting: bool = True) -> list[Detections]:

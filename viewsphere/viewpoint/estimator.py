@@ -17,6 +17,8 @@ from viewsphere.viewpoint.pictures import Picture
 from viewsphere.viewpoint.settings import ViewpointSettings
 
 _CROPS_AT_ONCE = 32
+# Batch norm over fewer pictures would take out what tells them apart, so it then keeps its statistics.
+_LEAST_FOR_STATISTICS = 4
 
 
 class Regions(NamedTuple):
@@ -26,15 +28,18 @@ class Regions(NamedTuple):
     #: For each region, the number of its object among all the pictures'.
     objects: torch.Tensor
     detection_loss: torch.Tensor | float = 0
+    #: The pictures that had no box, and in which none was found.
+    missed: Sequence[int] = ()
 
 
 class Estimator(nn.Module):
     head: Head
     normalise: Normalise
 
-    def __init__(self, classes: Sequence[str], side: int) -> None:
+    def __init__(self, settings: ViewpointSettings, classes: Sequence[str]) -> None:
         super().__init__()
-        self.classes, self.side = list(classes), side
+        self.classes, self.side = list(classes), settings.side
+        self._is_batch_small = settings.references < _LEAST_FOR_STATISTICS
 
     def tensor(self, values: Any, kind: torch.dtype = torch.float32) -> torch.Tensor:
         return sent(torch.as_tensor(values, dtype=kind), self.normalise.mean.device)
@@ -52,6 +57,9 @@ class Estimator(nn.Module):
         order = sorted(roles, key=lambda role: role not in ("labelled", "flipped"))
         pictures = [picture for role in order for picture in roles[role]]
         self.train(not head_alone).head.train()
+        for layer in self.modules() if self._is_batch_small else ():
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                layer.eval()
         with torch.set_grad_enabled(not head_alone):
             regions = self.regions(pictures, len(roles["labelled"]) + len(roles.get("flipped", ())))
         classes = self.tensor(np.concatenate([picture.classes for picture in pictures]), torch.long)
@@ -61,12 +69,13 @@ class Estimator(nn.Module):
 
         starts = np.cumsum([0, *(len(picture.classes) for picture in pictures)])
         rows: dict[str, Any] = {}
+        whole = np.setdiff1d(np.arange(count := len(roles["labelled"])), np.array(regions.missed, int) % count)
         for number, role in enumerate(order):
-            own = starts[number * len(roles[role]) :][: len(roles[role]) + 1]
+            own = starts[number * count :][: count + 1]
             if role in ("labelled", "flipped"):
                 rows[role] = (regions.objects >= own[0]) & (regions.objects < own[-1])
                 rows["left" if role == "labelled" else "right"] = slice(own[0], own[-1])
-            rows.setdefault("anchor" if role == "labelled" and "anchor" not in roles else role, own[:-1])
+            rows.setdefault("anchor" if role == "labelled" and "anchor" not in roles else role, own[whole])
         seen = {role: Seen(*(part[chosen] for part in everything)) for role, chosen in rows.items()}
         return seen, regions.detection_loss, self.head.log_scale.exp()
 
@@ -84,7 +93,7 @@ class Estimator(nn.Module):
 
 class CropEstimator(Estimator):
     def __init__(self, settings: ViewpointSettings, classes: Sequence[str], first_weights: bool) -> None:
-        super().__init__(classes, settings.side)
+        super().__init__(settings, classes)
         load = settings.pretrained and first_weights
         self.backbone = from_timm(settings.backbone, load, self.side, features_only=True, out_indices=[-1]).eval()
         self.normalise = Normalise(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])

@@ -45,7 +45,7 @@ def objective(loss: Loss, roles: dict[str, Seen], scale: torch.Tensor) -> torch.
     elif needs_triplets(loss):
         anchor_, positive, negative = (roles[name].embeddings for name in ("anchor", "positive", "negative"))
         weight = losses.FLIP_WEIGHT if loss == "viewpoint" else 1
-        total = weight * total + losses.triplet(anchor_, positive, negative, scale).mean()
+        total = weight * total + losses.triplet(anchor_, positive, negative, scale).sum() / max(len(anchor_), 1)
     return total
 
 

@@ -2,8 +2,11 @@
 
 import io
 import os
+import shutil
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,7 +20,7 @@ from viewsphere.support.aliases import one_each, read_aliases
 from viewsphere.support.errors import UserError, some, unknown
 from viewsphere.support.files import StrPath, sha256, write_bytes
 from viewsphere.support.identity import continue_output, digest
-from viewsphere.support.progress import progress
+from viewsphere.support.progress import progress, say
 from viewsphere.support.settings import Device
 from viewsphere.support.tables import fold, write_table
 from viewsphere.training.devices import choose_device
@@ -32,6 +35,13 @@ from viewsphere.viewpoint.pictures import Picture
 from viewsphere.viewpoint.settings import PREDICTIONS, PredictSettings
 
 _TABLE, _AT_ONCE = "predictions.csv", 8
+
+
+class _Given(NamedTuple):
+    boxes: np.ndarray
+    classes: np.ndarray
+    #: The picture's name in each box's row, which the table keeps so that it can be scored against that file.
+    names: np.ndarray
 
 
 def predict_viewpoints(
@@ -54,6 +64,9 @@ def predict_viewpoints(
         "settings": {name: sha256(value) if isinstance(value, Path) else value for name, value in settings},
     }
     with writing(folder, PREDICTIONS, "predict"):
+        if not (folder / _TABLE).exists():  # A stopped attempt leaves nothing that other inputs could be mixed with.
+            (folder / PREDICTIONS).unlink(missing_ok=True)
+            shutil.rmtree(folder / "pictures", ignore_errors=True)
         continue_output(folder / PREDICTIONS, "viewpoint predict", identity)
         if not (folder / _TABLE).exists():
             rows = list(_rows(model, files, given, folder, settings))
@@ -76,9 +89,7 @@ def _find(inputs: Sequence[StrPath], out: Path) -> dict[str, Path]:
     return files
 
 
-def _given_boxes(
-    model: Estimator, settings: PredictSettings, files: dict[str, Path]
-) -> dict[str, tuple[np.ndarray, np.ndarray]] | None:
+def _given_boxes(model: Estimator, settings: PredictSettings, files: dict[str, Path]) -> dict[str, _Given] | None:
     if settings.boxes and settings.category:
         raise UserError("Give either --boxes or --category, not both.")
     if settings.category and fold(settings.category) not in model.classes:
@@ -95,8 +106,10 @@ def _given_boxes(
     file_of = matched(labels.image, [name for name in files if not name.lower().endswith(VIDEOS)], settings.boxes)
     if not file_of:
         raise UserError(f"{settings.boxes} has no box in any of the photos: {some(files)}.")
-    by_image = labels.by_image()
-    return {file: (labels.box[by_image[name]], classes[by_image[name]]) for name, file in file_of.items()}
+    if absent := sorted(set(labels.image.tolist()) - file_of.keys()):
+        say(f"{len(absent)} photos of {settings.boxes} are not among those given: {some(absent)}")
+    rows = replace(labels, image=np.array([file_of.get(name, "") for name in labels.image])).by_image()
+    return {file: _Given(labels.box[own], classes[own], labels.image[own]) for file, own in rows.items() if file}
 
 
 def _pictures(files: dict[str, Path], every: int) -> Iterator[list[tuple[str, Image.Image]]]:
@@ -113,16 +126,19 @@ def _pictures(files: dict[str, Path], every: int) -> Iterator[list[tuple[str, Im
 
 
 def _rows(
-    model: Estimator, files: dict[str, Path], given: dict | None, folder: Path, settings: PredictSettings
+    model: Estimator, files: dict[str, Path], given: dict[str, _Given] | None, folder: Path, settings: PredictSettings
 ) -> Iterator[list[object]]:
     total = sum(-(-frame_count(p) // settings.every) if n.lower().endswith(VIDEOS) else 1 for n, p in files.items())
     with progress("predict", total) as advance:
         for group in _pictures(files, settings.every):
             for (name, image), found in zip(group, _look(model, group, given, settings), strict=True):
                 estimates, classes = read_out(found.distributions), np.array(model.classes)[found.classes]
-                for box, category, score, estimate in zip(found.boxes, classes, found.scores, estimates, strict=True):
+                names = given[name].names.tolist() if given else [name] * len(classes)
+                for own, box, category, score, estimate in zip(
+                    names, found.boxes, classes, found.scores, estimates, strict=True
+                ):
                     corners = np.round(box + np.array([1, 1, 0, 0]), 2).tolist()
-                    yield [name, str(category), *corners, round(float(score), 6), *np.round(estimate, 3).tolist()]
+                    yield [own, str(category), *corners, round(float(score), 6), *np.round(estimate, 3).tolist()]
                 if not settings.table_only:
                     shown = found.scores >= settings.threshold
                     parts = (found.boxes, classes, estimates, found.distributions[:, 0])
@@ -135,13 +151,13 @@ def _rows(
 
 
 def _look(
-    model: Estimator, group: list[tuple[str, Image.Image]], given: dict | None, settings: PredictSettings
+    model: Estimator, group: list[tuple[str, Image.Image]], given: dict[str, _Given] | None, settings: PredictSettings
 ) -> list[Detections]:
     if settings.category:
         target = [model.classes.index(fold(settings.category))]
         pictures = [Picture.unposed(image, (0, 0, *image.size), target) for _, image in group]
     elif given:
-        pictures = [Picture.unposed(image, *given[name]) for name, image in group]
+        pictures = [Picture.unposed(image, *given[name][:2]) for name, image in group]
         for picture, (name, _) in zip(pictures, group, strict=True):
             check_boxes(picture.boxes, picture.image, name)
     else:

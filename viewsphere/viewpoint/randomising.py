@@ -10,6 +10,8 @@ from viewsphere.viewpoint.pictures import Picture
 
 # Of an object's longer side, as a share of the scene's.
 _SIZES = (0.3, 0.8)
+# A large scene has smaller ones too, down to this many pixels, for the detector's smallest anchors.
+_SMALLEST = 48
 _MOST_HIDDEN, _MOST_CUT, _TRIES = 0.35, 0.25, 6
 
 
@@ -76,7 +78,11 @@ class Randomiser:
         boxes = np.empty((0, 4))
         for cutout in cutouts:
             for _ in range(_TRIES):
-                factor = side * np.exp(chance.uniform(*np.log(_SIZES))) / max(cutout.image.size)
+                factor = (
+                    side
+                    * np.exp(chance.uniform(*np.log([min(_SIZES[0], _SMALLEST / side), _SIZES[1]])))
+                    / max(cutout.image.size)
+                )
                 size = np.maximum(np.rint(np.array(cutout.image.size) * factor), 1)
                 beyond = _MOST_CUT * size * self._does("truncation", 0.4)
                 corner = np.rint(chance.uniform(-beyond, side - size + beyond))

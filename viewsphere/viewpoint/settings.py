@@ -55,8 +55,8 @@ class ViewpointSettings(Settings):
     """Adam's highest rate."""
     schedule: Literal["plateau", "constant"] = "plateau"
     """With plateau, each stage warms up, holds the rate and then lowers it to zero."""
-    easy_triplets: NonNegativeInt = 100_000
-    """This many triplets of a stage have a negative about 100 degrees away. Later ones have it about 15 away."""
+    easy_triplets: NonNegativeInt | None = None
+    """A stage's first triplets, by default half, have a negative about 100 degrees away. Then it is about 15 away."""
     video_gap: Annotated[int, Field(ge=2)] = 15
     """A video's negative frame comes between one and two times this many frames after the reference."""
     seed: int = 0

@@ -49,17 +49,24 @@ class Source(ABC):
         return int(chance.choice(self._members[chance.choice(list(self._members))]))
 
     def positive(self, sample: int, chance: np.random.Generator) -> int:
-        return self._near(sample, self.angles[sample, 0], _POSITIVE_WITHIN, chance)
+        members, gaps = self._around(sample)
+        return _nearest(members, gaps, _POSITIVE_WITHIN, chance)
 
     def negative(self, sample: int, is_easy: bool, chance: np.random.Generator) -> int:
-        gap = chance.normal(*(_EASY if is_easy else _HARD)) * chance.choice([-1, 1])
-        return self._near(sample, self.angles[sample, 0] + gap, 0.5, chance)
+        members, gaps = self._around(sample)
+        return _nearest(members, np.abs(gaps - chance.normal(*(_EASY if is_easy else _HARD))), 0.5, chance)
 
-    def _near(self, sample: int, azimuth: float, within: float, chance: np.random.Generator) -> int:
-        """Another sample of the same class: any that is this near the azimuth, or else the nearest."""
-        members, gaps = self._members[self.targets[sample]], apart(self._azimuths[self.targets[sample]], azimuth)
-        gaps[members == sample] = 360
-        return int(chance.choice(members[gaps <= max(within, gaps.min())]))
+    def _around(self, sample: int) -> tuple[np.ndarray, np.ndarray]:
+        """The samples of its class, and how far their azimuths are from its own."""
+        members = self._members[self.targets[sample]]
+        return members, np.where(
+            members == sample, 1000, apart(self._azimuths[self.targets[sample]], self.angles[sample, 0])
+        )
+
+
+def _nearest(members: np.ndarray, misses: np.ndarray, within: float, chance: np.random.Generator) -> int:
+    """Any that misses by no more than this, or else the one that misses least."""
+    return int(chance.choice(members[misses <= max(within, misses.min())]))
 
 
 class Renders(Source):
@@ -88,6 +95,7 @@ class Renders(Source):
 class Photos(Source):
     def __init__(self, data: LabelledPhotos, targets: np.ndarray) -> None:
         super().__init__(data, targets, ~data.labels.difficult)
+        data.check()
         self._data = data
 
     def _whole(self, sample: int) -> Picture:

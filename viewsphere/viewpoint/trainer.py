@@ -17,7 +17,7 @@ from viewsphere.training.trainer import PLATEAU_SHARE, Trainer, plateau_rate, sh
 from viewsphere.viewpoint.angles import apart
 from viewsphere.viewpoint.batches import Batches
 from viewsphere.viewpoint.networks import build
-from viewsphere.viewpoint.objective import objective
+from viewsphere.viewpoint.objective import needs_triplets, objective
 from viewsphere.viewpoint.pictures import Picture
 from viewsphere.viewpoint.scoring import WITHIN
 
@@ -55,7 +55,9 @@ class EstimatorTrainer(Trainer):
         stage = self._batches.stages[self._place(self.step)[0]]
         roles, detection_loss, scale = self._forward(batch, stage.head_alone)
         with torch.autocast(self.device.type, enabled=False):
-            loss = objective(stage.loss, roles, scale) + detection_loss
+            # As in the paper, the head sees no photo's angles before it has learnt from the renders.
+            weight = 0 if stage.name == "detector" and self._settings.real else 1
+            loss = weight * objective(stage.loss, roles, scale) + detection_loss
         own = roles["left"]
         is_right = apart(own.scores[:, 0].argmax(dim=1), own.angles[:, 0]) < WITHIN
         return loss, is_right[~own.angles[:, 0].isnan()]
@@ -65,7 +67,9 @@ class EstimatorTrainer(Trainer):
         stage = self._batches.stages[number]
         is_constant = self._settings.schedule == "constant"
         shape = 1 if is_constant else plateau_rate(within, int(PLATEAU_SHARE * stage.steps), stage.steps)
-        return f"{stage.name} {stage.head_alone}", self._settings.learning_rate * stage.rate * shape
+        easy = min(self._batches.easy_triplets(stage), (within + 1) * self._settings.references)
+        facts = f"{stage.name} {stage.head_alone}" + (f" {easy}" if needs_triplets(stage.loss) else "")
+        return facts, self._settings.learning_rate * stage.rate * shape
 
     def line_title(self) -> dict[str, Any] | None:
         number, within = self._place(self.step - 1)

@@ -93,7 +93,8 @@ def plan_stages(settings: ViewpointSettings, classes: list[str], renders: Source
         source = renders if name == "synthetic" else photos or renders
         is_late = name in ("refine", "video")
         head_alone = may_freeze and (is_late or (name == "synthetic" and settings.synthetic_trains == "head"))
-        loss: Any = {"detector": "geometric", "video": "viewpoint"}.get(name, settings.loss)
+        plain = "cross-entropy" if settings.loss == "cross-entropy" else "geometric"
+        loss: Any = {"detector": plain, "video": "viewpoint"}.get(name, settings.loss)
         if needs_flips(loss) and not source.may_flip:
             raise UserError(
                 f"The {name} stage's loss trains on mirror images, which lie outside the renders' range of views, so "
@@ -106,11 +107,9 @@ def plan_stages(settings: ViewpointSettings, classes: list[str], renders: Source
 
 def _clips(settings: ViewpointSettings, numbers: Any) -> list[tuple[int, Clip]]:
     assert settings.videos
-    clips = find_clips(settings.videos.absolute())
+    clips = find_clips(settings.videos.absolute(), settings.video_gap)
     names = sorted({clip.category for clip in clips})
     targets = dict(zip(names, numbers(names, settings.videos).tolist(), strict=True))
-    if short := [clip.frames[0] for clip in clips if len(clip.frames) <= settings.video_gap]:
-        raise UserError(f"A video needs more frames than --video-gap, which is {settings.video_gap}: {some(short)}.")
     if not (wanted := [(targets[clip.category], clip) for clip in clips if targets[clip.category] >= 0]):
         raise UserError(f"Every class of {settings.videos} is left out.")
     return wanted

@@ -1,5 +1,6 @@
 """`corrupt`: any of the corruptions on a batch of images."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 
 from viewsphere.benchmarks.corruptions import blur, colour, digital, noise, spatter, weather
 from viewsphere.benchmarks.corruptions.draws import Draws
+from viewsphere.benchmarks.corruptions.filters import layer_shape
 from viewsphere.benchmarks.corruptions.names import NAMES, check_severity, checked_name
 from viewsphere.support.errors import UserError, naming_missing_extras
 
@@ -18,6 +20,7 @@ _FUNCTIONS = {
 }
 # A CPU is fastest on what fits its cache. A GPU wants all that its memory allows.
 _PIXELS_AT_ONCE = {"cpu": 1 << 18, "cuda": 1 << 24}
+_WITH_LAYERS = ("snow", "spatter", "elastic_transform")
 
 
 def corrupt(
@@ -38,7 +41,8 @@ def corrupt(
     identities = [f"{seed} {name} {int(severity)} {key}" for key in (range(len(batch)) if keys is None else keys)]
     batch = batch.expand(-1, 3, -1, -1)
     result = batch.new_empty(batch.shape)
-    count = max(_PIXELS_AT_ONCE.get(batch.device.type, 1 << 22) // (batch.shape[2] * batch.shape[3]), 1)
+    pixels = math.prod(layer_shape(batch) if name in _WITH_LAYERS else batch.shape[2:])
+    count = max(_PIXELS_AT_ONCE.get(batch.device.type, 1 << 22) // pixels, 1)
     with torch.autocast(batch.device.type, enabled=False), naming_missing_extras():
         for start in range(0, len(batch), count):
             part = slice(start, start + count)

@@ -94,8 +94,8 @@ class Results:
         found = []
         for own in self._answers:
             # A narrow training range is a fair cause of poor scores outside it, and new objects are another.
-            tally = own.score.id or (None if own.score.ood else own.score.all)
-            if isinstance(own.entry, ClassifierEntry) and tally and not own.score.new_objects:
+            tally = own.tally(own.parts["all"] & ~own.parts["ood"] & ~own.parts["new_objects"])
+            if isinstance(own.entry, ClassifierEntry) and tally:
                 chance = 1 / len(own.entry.map.choices)
                 if chance < 1 and tally.class_accuracy < chance + min(chance, 0.1) + math.sqrt(chance / tally.count):
                     found.append(

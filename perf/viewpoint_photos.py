@@ -23,10 +23,9 @@ CANDIDATES = {
     "resnet50": BASE.but(backbone="resnet50"),
     "dino-small": BASE.but(backbone=DINO),
     "dino-small-plain": BASE.but(backbone=DINO, randomise="none"),
-    "dino-small-looks": BASE.but(backbone=DINO, randomise="light,colour,blur"),
     "dino-small-shapes": BASE.but(backbone=DINO, randomise="truncation,occlusion"),
-    "dino-small-long": BASE.but(backbone=DINO, size=154, synthetic_steps=600),
-    "dino-base": BASE.but(backbone="vit_base_patch14_dinov2.lvd142m"),
+    "dino-base": BASE.but(backbone="vit_base_patch14_dinov2.lvd142m", skip_last=2),
+    "dino-small-long": BASE.but(backbone=DINO, skip_last=2, size=168, synthetic_steps=900),
 }
 
 parser = argparse.ArgumentParser(description=__doc__)

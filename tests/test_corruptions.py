@@ -163,5 +163,5 @@ def test_the_command_writes_what_the_function_gives_and_carries_on(tmp_path):
     )
     with pytest.raises(vs.UserError, match="seed was 0 and is now 1"):
         vs.corrupt_files(tmp_path / "in", tmp_path / "out", vs.CorruptSettings(seed=1))
-    with pytest.raises(vs.UserError, match="inside"):
-        vs.corrupt_files(tmp_path / "in", tmp_path / "in/more")
+    for _ in range(2):  # Its own pictures are not taken for input.
+        assert vs.corrupt_files(tmp_path / "in", tmp_path / "in/more", vs.CorruptSettings(names="fog")) == 15

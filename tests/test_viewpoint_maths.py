@@ -123,7 +123,7 @@ a,bottle,1,1,10,10,0,0
     found = """Detections
 Image;Class;X1;Y1;X2;Y2;Score;Azimuth
 b.jpg;Car;1;1;10;10;0,5;0
-a.jpg;car;1;1;10;10;0,9;353
+a.jpg;car;1;1;10;10;0,9;\N{MINUS SIGN}7
 b.jpg;car;21;1;30;10;0,8;0
 a.jpg;car;21;1;25;10;0,7;98
 a.jpg;car;21;1;30;10;0,6;90

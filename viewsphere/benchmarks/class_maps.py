@@ -1,5 +1,6 @@
 """Matching a classifier's outputs to a data set's classes, by name."""
 
+import difflib
 import tomllib
 from collections import defaultdict
 from functools import cache
@@ -9,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from viewsphere.support.aliases import Aliases, unmatched
-from viewsphere.support.errors import UserError
+from viewsphere.support.errors import UserError, some
+from viewsphere.support.progress import say
 
 _IMAGENET_OUTPUTS = 1000
 
@@ -45,6 +47,8 @@ def map_classes(
     numbers: dict[str, list[int]] = _imagenet_names() if outputs is None else {}
     for number, name in enumerate(outputs or ()):
         numbers.setdefault(name, []).append(number)
+    if slips := [name for name in aliases if name not in classes and difflib.get_close_matches(name, classes, 1, 0.8)]:
+        say(f"--aliases has rows for {some(slips)}, which {data} lacks. Check the spelling.")
     wanted = {int(target): aliases.get(classes[target], [classes[target]]) for target in shown}
     # A folder named 7 is as likely another data set's seventh class as ImageNet's.
     strange = {name for names in wanted.values() for name in names if name not in numbers}

@@ -16,7 +16,6 @@ from viewsphere.benchmarks.settings import CORRUPTED, CorruptSettings
 from viewsphere.photos.folder import Pictures
 from viewsphere.shards.layout import DESCRIPTION
 from viewsphere.shards.reader import Dataset
-from viewsphere.support.errors import UserError
 from viewsphere.support.files import StrPath, write_bytes
 from viewsphere.support.hardware import worker_count
 from viewsphere.support.identity import continue_output
@@ -38,8 +37,6 @@ def corrupt_files(
 ) -> int:
     """Write OUT/corruption/severity/name for a picture, a folder of them or a data set. Returns how many there are."""
     settings, source, folder = settings or CorruptSettings(), Path(images), Path(out)
-    if source.is_dir() and folder.resolve().is_relative_to(source.resolve()):
-        raise UserError(f"{folder} lies inside {source}, where its pictures would be taken for input. Move it out.")
     data = Dataset(source) if (source / DESCRIPTION).exists() else Pictures(source)
     names, chosen = _file_names(data, settings.format), choose_device(device)
     inputs = {"images": data.identity, "seed": settings.seed, "format": settings.format, "revision": REVISION}

@@ -91,7 +91,8 @@ class EstimatorEntry(Entry):
         return answers[:, 3]
 
     def mistake(self, answers: np.ndarray, sample: int) -> str:
-        return f"azimuth {self.angles[sample, 0]:.0f}° taken for {answers[sample, 0]:.0f}°"
+        (error,) = self.errors(answers[[sample]], [sample])
+        return f"{error:.0f}° off, azimuth {self.angles[sample, 0]:.0f}° taken for {answers[sample, 0]:.0f}°"
 
     def pose_scores(self, answers: np.ndarray, chosen: np.ndarray) -> dict[str, Any]:
         own, azimuths, targets = answers[chosen], self.angles[chosen, 0], self.targets[chosen]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
+from viewsphere.support.claims import has_lock
 from viewsphere.support.errors import UserError
 
 PICTURES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".ppm", ".pgm")
@@ -16,11 +17,14 @@ VIDEOS = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg")
 
 
 def find_files(folder: Path, suffixes: tuple[str, ...] = PICTURES) -> list[str]:
-    """Paths below `folder`, with frame2 before frame10. Hidden files and folders are passed over."""
+    """Paths below `folder`, with frame2 before frame10. Hidden files, and our own outputs, are passed over."""
     found = []
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         start = Path(parent).relative_to(folder)
+        if start.parts and has_lock(names):
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith(".") and name != "__MACOSX"]
         found += [(start / n).as_posix() for n in names if n.lower().endswith(suffixes) and not n.startswith(".")]
     return sorted(found, key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
 

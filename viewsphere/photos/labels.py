@@ -108,7 +108,7 @@ def _number(row: dict[str, str], name: str) -> float:
     if name.startswith(("azimuth", "elevation", "tilt", "theta")) and text.lower() in ("", "nan", "na"):
         return math.nan
     try:
-        if math.isfinite(value := float(text.replace(",", "."))):
+        if math.isfinite(value := float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
             return value
     except ValueError:
         pass

@@ -2,7 +2,7 @@
 
 import errno
 import fcntl
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,11 @@ from viewsphere.support.files import remove_partials
 
 def _lock_file(folder: Path, marker: str) -> Path:
     return folder / f".{marker}.lock"
+
+
+def has_lock(file_names: Iterable[str]) -> bool:
+    """Whether the folder that holds these files is the output of any command."""
+    return any(name.startswith(".") and name.endswith(".json.lock") for name in file_names)
 
 
 def is_output_of(folder: Path, marker: str) -> bool:

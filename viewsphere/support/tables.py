@@ -40,7 +40,9 @@ def fold(name: str) -> str:
 
 def read_text(path: Path) -> str:
     data = gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Its own favourite can be cp1252 for valid UTF-8 that has few letters beyond ASCII.
+    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     if text is None:
         raise UserError(f"{path} is not a text file. Save it as UTF-8.")
     return str(text)

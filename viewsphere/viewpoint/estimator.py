@@ -95,7 +95,9 @@ class CropEstimator(Estimator):
     def __init__(self, settings: ViewpointSettings, classes: Sequence[str], first_weights: bool) -> None:
         super().__init__(settings, classes)
         load = settings.pretrained and first_weights
-        self.backbone = from_timm(settings.backbone, load, self.side, features_only=True, out_indices=[-1]).eval()
+        self.backbone = from_timm(
+            settings.backbone, load, self.side, features_only=True, out_indices=[-1 - settings.skip_last]
+        ).eval()
         self.normalise = Normalise(self.backbone.pretrained_cfg["mean"], self.backbone.pretrained_cfg["std"])
         self._is_channels_last = str(getattr(self.backbone, "output_fmt", "")).endswith("NHWC")
         with torch.no_grad():

@@ -13,14 +13,14 @@ from viewsphere.viewpoint.estimator import CropEstimator, Estimator
 from viewsphere.viewpoint.settings import ViewpointSettings
 
 #: The settings that decide a network's layers.
-SHAPE = ("architecture", "backbone", "pretrained", "coco", "size")
+SHAPE = ("architecture", "backbone", "skip_last", "pretrained", "coco", "size")
 
 
 def build(settings: ViewpointSettings, classes: Sequence[str], first_weights: bool) -> Estimator:
     check_name(settings.backbone, settings.pretrained, timm_only=True)
     try:
         return (Detector if settings.is_detector else CropEstimator)(settings, classes, first_weights)
-    except (RuntimeError, AssertionError, ValueError, KeyError) as error:
+    except (RuntimeError, AssertionError, ValueError, LookupError) as error:
         raise UserError(f"{settings.backbone} cannot be the backbone at {settings.side} px: {error}") from error
 
 
@@ -33,6 +33,6 @@ def load_estimator(run: StrPath | Run, device: torch.device | str = "cpu") -> Es
     run = run if isinstance(run, Run) else Run(run)
     if not run.is_estimator:
         raise UserError(f"{run.folder} holds a classifier. Train an estimator with `viewsphere viewpoint train`.")
-    model = untrained(ViewpointSettings(**{name: run.record["settings"][name] for name in SHAPE}), run.classes)
+    model = untrained(ViewpointSettings(**run.record["settings"]), run.classes)
     model.load_state_dict(run.weights())
     return model.to(device).eval()

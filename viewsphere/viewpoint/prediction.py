@@ -55,7 +55,7 @@ def predict_viewpoints(
     """Estimate the viewpoints in photos, folders or videos. Returns the table's path."""
     settings, folder, run = settings or PredictSettings(), Path(out), run if isinstance(run, Run) else Run(run)
     model = load_estimator(run, choose_device(device))
-    files = _find([inputs] if isinstance(inputs, str | os.PathLike) else inputs, folder)
+    files = _find([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     given = _given_boxes(model, settings, files)
     files = {name: path for name, path in files.items() if given is None or name in given}
     identity = {
@@ -74,13 +74,13 @@ def predict_viewpoints(
     return folder / _TABLE
 
 
-def _find(inputs: Sequence[StrPath], out: Path) -> dict[str, Path]:
+def _find(inputs: Sequence[StrPath]) -> dict[str, Path]:
     """By the names that the table gives them."""
     files: dict[str, Path] = {}
     for given in map(Path, inputs):
         found = {name: given / name for name in find_files(given, PICTURES + VIDEOS)}
         found = {given.name: given} if given.is_file() else found
-        if not (found := {n: path for n, path in found.items() if not path.resolve().is_relative_to(out.resolve())}):
+        if not found:
             raise UserError(f"There is no photo or video at {given}. The formats are: {' '.join(PICTURES + VIDEOS)}.")
         prefix = f"{given.resolve().name}/" if len(inputs) > 1 and given.is_dir() else ""
         for name, path in found.items():

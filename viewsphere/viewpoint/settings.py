@@ -19,6 +19,8 @@ class ViewpointSettings(Settings):
     """crop estimates the viewpoint in a given box. detector is Faster R-CNN, which finds the objects as well."""
     backbone: NetworkName = "resnet18"
     """A timm model. The detector takes a ResNet."""
+    skip_last: NonNegativeInt = 0
+    """For crops, leave out this many of the backbone's last blocks or stages. Earlier ones tell more of the pose."""
     pretrained: bool = False
     """Start the backbone from timm's pretrained weights."""
     coco: bool = False

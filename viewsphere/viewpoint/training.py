@@ -116,7 +116,9 @@ def _clips(settings: ViewpointSettings, numbers: Any) -> list[tuple[int, Clip]]:
 
 
 def _check_start(start: Run, settings: ViewpointSettings, classes: list[str], data: Dataset) -> None:
-    theirs = start.record["settings"] | {"classes": start.classes}
+    theirs = (dict(ViewpointSettings(**start.record["settings"])) if start.is_estimator else {}) | {
+        "classes": start.classes
+    }
     theirs |= {name: start.record["trained_on"][name] for name in ("views", "tilt")}
     own = {name: getattr(settings, name) for name in SHAPE} | {"size": settings.side, "classes": classes}
     own |= {name: data.settings[name] for name in ("views", "tilt")}

@@ -38,6 +38,7 @@ def _plots(pools: Pools) -> Iterator[Plot]:
     rendered = figures.on_rendered_views(pools)
     estimators = _only(pools, lambda own: isinstance(own.entry, EstimatorEntry))
     trained = _only(pools, lambda own: isinstance(own.entry.model, Run))
+    has_ood = any(own.parts["ood"].any() for pool in rendered.values() for own in pool)
     curves = "Training loss and accuracy, with a line for each seed. Any dashed line is the validation set."
     wanted: list[tuple[str, Any, Pools, str]] = [
         (
@@ -49,7 +50,7 @@ def _plots(pools: Pools) -> Iterator[Plot]:
         (
             "distance",
             figures.distance_curves,
-            _only(rendered, lambda own: own.entry.model.views),
+            _only(rendered, lambda own: own.entry.model.views) if has_ood else {},
             "Accuracy against the angle along the sphere to the nearest view of the training range.",
         ),
         ("learning", figures.learning_curves, {n: p for n, p in trained.items() if n not in estimators}, curves),

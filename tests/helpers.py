@@ -2,11 +2,14 @@
 
 import io
 import json
+import re
 import struct
 import subprocess
 import sys
 import tarfile
+import textwrap
 import time
+from pathlib import Path
 
 import numpy as np
 import trimesh
@@ -15,6 +18,16 @@ from PIL import Image
 import viewsphere as vs
 
 RED, GREEN, BLUE, WHITE = (0.8, 0.02, 0.02), (0.02, 0.8, 0.02), (0.02, 0.02, 0.8), (1, 1, 1)
+
+
+ROOT = Path(__file__).parents[1]
+
+
+def blocks(page, language):
+    return [
+        textwrap.dedent(block)
+        for block in re.findall(rf"```{language}\n(.*?) *```", (ROOT / page).read_text(), re.DOTALL)
+    ]
 
 
 def box(size=(1, 1, 1), at=(0, 0, 0), colour=(0.5, 0.5, 0.5), **material):

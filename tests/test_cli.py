@@ -4,6 +4,8 @@ import sys
 import pytest
 from helpers import cli, write
 
+import viewsphere as vs
+
 
 def test_the_commands_chain_from_meshes_to_a_report(tmp_path):
     small = ["--views", "fixed", "--size", "32", "--per-scene", "1", "--quality", "draft"]
@@ -54,3 +56,11 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, module, command, extra)
 def test_the_command_line_starts_without_the_heavy_libraries():
     script = "import sys, viewsphere.cli; print({'torch', 'bpy', 'cv2', 'matplotlib', 'numpy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.strip() == "set()"
+
+
+def test_a_wrong_argument_in_python_is_named():
+    with pytest.raises(vs.UserError, match="train's settings must be TrainSettings, and not EvaluateSettings"):
+        vs.train("data", "run", vs.EvaluateSettings())
+    with pytest.raises(vs.UserError, match="evaluate's out must be a path"):
+        vs.evaluate("run", "data", vs.EvaluateSettings())
+    assert vs.Study(source="meshes", train=vs.TrainSettings(epochs=2)).recipes(0)["resnet18"].epochs == 2

@@ -1,11 +1,9 @@
 import re
 import shlex
-import textwrap
-from pathlib import Path
 
 import pytest
 import timm
-from helpers import arrow, box, save, write
+from helpers import ROOT, arrow, blocks, box, save, write
 from PIL import Image
 from safetensors.torch import save_file
 
@@ -13,21 +11,13 @@ import viewsphere as vs
 from viewsphere.cli import app
 from viewsphere.support.files import cache_root
 
-ROOT = Path(__file__).parents[1]
 NETWORK = "test_resnet.r160_in1k"
-
-
-def blocks(page, language):
-    return [
-        textwrap.dedent(block)
-        for block in re.findall(rf"```{language}\n(.*?) *```", (ROOT / page).read_text(), re.DOTALL)
-    ]
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
-    for page in ("training", "formats", "benchmarks", "viewpoints"):
+    for page in ("training", "formats", "benchmarks", "viewpoints", "studies"):
         (code,) = blocks(f"docs/{page}.md", "python")
         exec(code, names)
     assert len(names["results"].scores) == 2 and names["table"].is_file()
@@ -59,7 +49,7 @@ def in_miniature(command):
     smaller = {
         "render": "--size 32 --per-scene 1 --engine raster",
         "train": "--epochs 1",
-        "evaluate": "--subset 2",
+        "evaluate": "--subset 2" * ("--corruptions" in words),
         "viewpoint train": "--size 32 --synthetic-steps 2",
     }
     return words + next((more.split() for start, more in smaller.items() if command.startswith(start)), [])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import cli, members, wait_for, write
+from helpers import blocks, cli, members, wait_for, write
 
 import viewsphere as vs
 from viewsphere.cluster.queue import queued
@@ -152,3 +152,15 @@ def test_asking_for_slurm_where_there_is_none_is_an_error(assets, tmp_path, monk
 def test_submitting_with_a_download_missing_is_an_error(tmp_path, needs):
     with pytest.raises(vs.UserError, match="viewsphere fetch"):
         vs.submit_study(vs.Study(source=tmp_path, **needs), tmp_path / "out")
+
+
+def test_the_documented_python_example_and_a_job_that_no_node_can_take(cluster, assets, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "assets").symlink_to(assets)
+    exec(blocks("docs/clusters.md", "python")[0], {})
+    assert len(vs.Dataset("data")) == 24
+    vs.submit_render("assets", "large", {"views": "full"}, {"cpus": 999, "memory_gb": 1})
+    with pytest.raises(vs.UserError, match="No node offers"):
+        vs.wait("large")
+    vs.cancel("large")
+    assert vs.read_status("large")[0].state == "stopped"

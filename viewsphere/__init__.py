@@ -26,7 +26,7 @@ _PUBLIC = {
     "render_part": "render.job",
     "read_status": "status",
     "JobSettings": "cluster.settings",
-    "cancel": "cluster.queue",
+    **dict.fromkeys(("cancel", "wait"), "cluster.queue"),
     **dict.fromkeys(("submit_prepare", "submit_render", "submit_train", "submit_evaluate"), "cluster.commands"),
     "submit_estimator": "cluster.commands",
     "submit_study": "study.on_slurm",
@@ -60,7 +60,8 @@ def __getattr__(name: str) -> Any:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'viewsphere' has no attribute {name!r}")
     with import_module(".support.errors", __name__).naming_missing_extras():
-        return getattr(import_module(f".{_PUBLIC[name]}", __name__), name)
+        found = getattr(import_module(f".{_PUBLIC[name]}", __name__), name)
+    return found if isinstance(found, type) else import_module(".support.arguments", __name__).checking(found)
 
 
 def __dir__() -> list[str]:

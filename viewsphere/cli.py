@@ -76,7 +76,7 @@ def shapenet(*, out: Out = Path("shapenet"), settings: Annotated[ShapeNetSetting
 @fetch.command
 def weights(name: str, /) -> None:
     """Download the weights of a timm model, of torchvision:NAME, or of the detector if NAME is coco."""
-    viewsphere.fetch_weights(name)
+    print(f"{name} is in {viewsphere.fetch_weights(name)}")
 
 
 @app.command(sort_key=2)
@@ -187,8 +187,11 @@ def evaluate(
 ) -> None:
     """Score a model, and write results.json and report.html.
 
-    MODEL is a run's folder, timm:NAME, torchvision:NAME or an exported file. Each of DATASETS is a data set, a folder
-    with a folder of pictures for each class, or for an estimator PASCAL3D+ or a CSV file of boxes and angles.
+    MODEL is a run's folder, timm:NAME, torchvision:NAME or an exported file.
+
+    DATASETS are data sets, or folders with pictures in a folder for each class.
+
+    An estimator also takes PASCAL3D+, or a CSV file of boxes and angles.
     """
     if job := _job(slurm, dry_run, job, workers, device):
         settings = settings or EvaluateSettings()

@@ -47,10 +47,11 @@ def read_status(folder: StrPath) -> list[Status]:
         whole.state = "stopped"  # The report is of the study before it grew.
     if (folder / LOGS).is_dir() and has_slurm():
         jobs = queued(folder)
-        whole.notes += [
-            f"Slurm job {j.id} ({j.stage}): {j.state.lower()} {j.reason.replace('None', '')}".strip() for j in jobs
-        ]
-        whole.state = "waiting" if jobs and whole.state != "running" else whole.state
+        whole.notes += map(str, jobs)
+        if jobs and whole.state != "running":
+            whole.state = "waiting"
+        elif whole.state == "waiting":
+            whole.state, whole.notes = "stopped", ["No job is queued. Submit it again to carry on."]
     return [*parts, whole]
 
 

@@ -19,6 +19,7 @@ from viewsphere.benchmarks.subsets import balanced_subset
 from viewsphere.support.aliases import read_aliases
 from viewsphere.support.errors import UserError
 from viewsphere.support.files import RESULTS, StrPath
+from viewsphere.support.progress import say
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
 from viewsphere.training.devices import choose_device
@@ -48,6 +49,10 @@ def evaluate(
         names = dict.fromkeys(own.entry.name for own in answers)
         contenders = [Contender(name, [own for own in answers if own.entry.name == name]) for name in names]
         results = Results(contenders, score_table([own.score for own in answers]), folder, settings, baseline)
+        if (folder / "tables/corruptions.csv").exists() and not settings.corruptions:
+            say(
+                "this report leaves out the earlier one's corruptions. Their answers are kept: --corruptions adds them."
+            )
         ranks.by_leader(results.save)
     return results
 
@@ -61,6 +66,8 @@ def pair_all(
         raise UserError("Give at least one model, and one data set to score it on.")
     if settings.baseline and not settings.corruptions:
         raise UserError("--baseline is what corruption errors are divided by, so it goes with --corruptions.")
+    if "subset" in settings.model_fields_set and not settings.corruptions:
+        raise UserError("--subset is how many images are corrupted, so it goes with --corruptions.")
     if export and export.model_fields_set and not any(map(takes_export_settings, [*given, settings.baseline])):
         raise UserError("The --model options are for an exported model. This one has its own classes and input.")
     opened = [open_model(model, export) for model in given]

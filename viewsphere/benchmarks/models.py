@@ -19,6 +19,7 @@ from viewsphere.support.tables import fold, read_text
 from viewsphere.training import networks
 from viewsphere.training.models import Normalise, resized_and_cropped
 from viewsphere.training.runs import Run
+from viewsphere.training.settings import RECORD
 from viewsphere.views.ranges import Views
 
 Function = Callable[[Any], Any]
@@ -87,6 +88,8 @@ def open_model(model: StrPath | Run | Model | Function, export: ExportSettings |
         return (_from_timm if library.lower() == "timm" else _from_torchvision)(name.lower())
     if not Path(model).exists():
         raise UserError(f"There is no {model}. Give a run's folder, timm:NAME, torchvision:NAME or an exported file.")
+    if Path(model, "runs").is_dir() and not Path(model, RECORD).exists():
+        raise UserError(f"{model} is a study. Give one of the folders in {Path(model, 'runs')}.")
     return Run(model)
 
 

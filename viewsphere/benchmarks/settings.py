@@ -15,7 +15,7 @@ class EvaluateSettings(Settings):
     corruptions: bool = False
     """Also score under the 19 corruptions, at five severities each."""
     subset: PositiveInt = 640
-    """At most this many images of each data set are corrupted, balanced by category and scene."""
+    """How many images of each data set are corrupted, balanced by class and scene. Each class gets at least one."""
     seed: int = 0
     """Chooses the subset and the corruptions' randomness."""
     aliases: Path | None = None

@@ -34,6 +34,7 @@ def submit_prepare(
     retry_failed: bool = False,
     dry_run: bool = False,
 ) -> list[str]:
+    """Queue `prepare` as one job."""
     folder = Path(out).absolute()
     if not is_built_in(source):
         find_sources(source := Path(source).absolute(), settings)
@@ -50,6 +51,7 @@ def submit_render(
     retry_failed: bool = False,
     dry_run: bool = False,
 ) -> list[str]:
+    """Queue `render` as `job.parts` jobs, or one for each shard if those are fewer, and one that catches up."""
     folder, options = Path(out).absolute(), {"device": device_of(job)}
     arguments = (Path(assets).absolute(), folder, settings)
     count = min(job.parts, len(Plan(Path(assets), settings).shards))
@@ -72,6 +74,7 @@ def submit_train(
     val: StrPath | None = None,
     dry_run: bool = False,
 ) -> list[str]:
+    """Queue `train` as one job, with a rank for each GPU."""
     from viewsphere.benchmarks.weights import require_weights
     from viewsphere.training.networks import check_name
 
@@ -86,6 +89,7 @@ def submit_train(
 def submit_estimator(
     dataset: StrPath, out: StrPath, settings: ViewpointSettings, job: JobSettings, *, dry_run: bool = False
 ) -> list[str]:
+    """Queue `viewpoint train` as one job, with a rank for each GPU."""
     from viewsphere.benchmarks.weights import require_weights
     from viewsphere.viewpoint.networks import untrained
 
@@ -108,6 +112,7 @@ def submit_evaluate(
     export: ExportSettings | None = None,
     dry_run: bool = False,
 ) -> list[str]:
+    """Queue `evaluate` as one job, with a rank for each GPU."""
     from viewsphere.benchmarks.evaluation import pair_all
 
     pair_all(model, list(datasets), settings, export)  # This also gets any weights, while there is a network.

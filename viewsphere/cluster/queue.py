@@ -4,6 +4,7 @@ import getpass
 import re
 import shutil
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from viewsphere.support.seeds import name_of
 
 #: The folder of scripts and logs inside an output folder.
 LOGS = "slurm"
+_SECONDS_BETWEEN_LOOKS = 5
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,16 @@ class Queued:
     reason: str
     #: A hash of the work that it was given.
     work: str
+
+    @property
+    def cannot_start(self) -> bool:
+        return self.reason.startswith(("PartitionConfig", "PartitionNodeLimit", "PartitionTimeLimit", "BadConstraints"))
+
+    def __str__(self) -> str:
+        mend = ". No node offers what it asks for: cancel it, and ask for less or another partition" * self.cannot_start
+        return (
+            f"Slurm job {self.id} ({self.stage}): {self.state.lower()} {self.reason.replace('None', '')}".strip() + mend
+        )
 
 
 def has_slurm() -> bool:
@@ -67,3 +79,11 @@ def cancel(folder: StrPath) -> int:
     if arrays := sorted({job.array for job in queued(Path(folder), with_ending=True)}, key=int, reverse=True):
         ask_slurm("scancel", *arrays)  # The latest first, or a cancelled job would let the next one start.
     return len(arrays)
+
+
+def wait(folder: StrPath) -> None:
+    """Return once an output folder has no job in Slurm's queue. `read_status` then tells how they ended."""
+    while jobs := queued(Path(folder), with_ending=True):
+        if stuck := [job for job in jobs if job.cannot_start]:
+            raise UserError(f"{stuck[0]}.")
+        time.sleep(_SECONDS_BETWEEN_LOOKS)

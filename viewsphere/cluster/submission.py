@@ -13,6 +13,7 @@ from viewsphere.cluster.task import WARNING_SECONDS, Task
 from viewsphere.support.claims import adopt, claiming
 from viewsphere.support.errors import UserError
 from viewsphere.support.identity import digest
+from viewsphere.support.progress import say
 
 _MOST_TIME_LIMITS = 200
 
@@ -74,6 +75,7 @@ def submit(folder: Path, marker: str, stages: list[Stage], dry_run: bool) -> lis
             if submitted:  # Half a chain would run, and look as if the rest were coming.
                 ask_slurm("scancel", *reversed(submitted))
             raise
+    say(f"`viewsphere status` on {folder} shows the progress, and the logs are in its {LOGS}/.")
     return lines
 
 

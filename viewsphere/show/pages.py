@@ -19,6 +19,8 @@ def show_page(path: StrPath, out: StrPath | None = None, *, workers: int | None 
         write_assets_pages(folder, page, workers)
     elif (folder / DESCRIPTION).is_file():
         write_dataset_page(folder, page)
+    elif (folder / "report.html").is_file():
+        return folder / "report.html"
     else:
         raise UserError(f"{folder} holds neither prepared assets nor a data set.")
     return page

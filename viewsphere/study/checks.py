@@ -3,6 +3,7 @@
 import numpy as np
 
 from viewsphere.assets.catalog import CATALOG
+from viewsphere.assets.discovery import is_built_in
 from viewsphere.photos.labelled import LabelledPhotos
 from viewsphere.photos.videos import find_clips
 from viewsphere.study import layout
@@ -25,6 +26,8 @@ def check_study(study: Study) -> None:
             raise UserError(f"With aim = 0, {level} has one camera, so its test set would be its training set.")
     _check_estimators(study)
     require_meshes(study)
+    if not (study.source.exists() or is_built_in(study.source)):
+        raise UserError(f"The study's source, {study.source}, does not exist. It starts from the study file's folder.")
     if (study.source / CATALOG).is_file() and study.prepare.model_fields_set:
         raise UserError(f"{study.source} is prepared already, so [prepare] would do nothing. Remove that table.")
 

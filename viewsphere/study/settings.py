@@ -45,6 +45,8 @@ def _named_models(models: Any) -> Any:
 
 
 def _tidy(table: Any) -> Any:
+    if isinstance(table, Settings):
+        return {name: getattr(table, name) for name in table.model_fields_set}
     return {setting_name(key): value for key, value in table.items()} if isinstance(table, dict) else table
 
 

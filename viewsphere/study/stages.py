@@ -16,6 +16,7 @@ from viewsphere.study.downloads import fetch_study_weights
 from viewsphere.study.plots import paper_plots
 from viewsphere.study.settings import Study
 from viewsphere.support.files import RESULTS, StrPath
+from viewsphere.support.progress import say
 from viewsphere.support.settings import Device
 from viewsphere.training import ranks
 from viewsphere.training.classifying import train
@@ -30,6 +31,7 @@ PHOTOS = "photos"
 def run_study(study: StrPath | Study, out: StrPath, *, workers: int | None = None, device: Device = "auto") -> Results:
     """Run a study, or the TOML file of one, and write its report."""
     study, folder = study if isinstance(study, Study) else Study.load(study), Path(out)
+    say("checking the study")
     choose_device(device)
     check_study(study)
 
@@ -103,7 +105,7 @@ def _train_and_score(study: Study, folder: Path, workers: int | None, device: De
             *published.sections(study, lines),
         ],
         lambda: paper_plots(lines),
-        {"summary": [line.record() for line in lines]},
+        [line.record() for line in lines],
     )
     ranks.by_leader(lambda: summary.write_summary(folder, lines))
     ranks.by_leader(results.save)

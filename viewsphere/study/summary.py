@@ -92,7 +92,7 @@ class Line:
             "ID severity 1": self._measure(0, severities=slice(1)),
             "OOD severity 1": self._measure(1, severities=slice(1)),
             "OOD mirrored": self._measure(1, "mirrored"),
-            "OOD other": self._measure(1, "not_mirrored"),
+            "OOD not mirrored": self._measure(1, "not_mirrored"),
             "ID new objects": self._measure(2),
             "OOD new objects": self._measure(3),
             "no object": plain([control.accuracy for control in controls]),
@@ -118,7 +118,11 @@ class Line:
 
 def _table(lines: list[Line], names: tuple[str, ...], notes: list[str]) -> Table:
     rows = [{"level": line.cell.level, "model": line.cell.model} | {n: line.text(n) for n in names} for line in lines]
-    return Table(rows, notes + [note for mark, note in _MARKS.items() if any(line.mark == mark for line in lines)])
+    return Table(
+        rows,
+        notes
+        + [note for mark, note in _MARKS.items() if any(row[name].endswith(mark) for row in rows for name in names)],
+    )
 
 
 def main_table(lines: list[Line]) -> Table:
@@ -144,7 +148,7 @@ def further_table(lines: list[Line]) -> Table:
             share = parts["mirrored"].sum() / parts["ood"].sum()
             notes[1] += f" For {line.cell.level} those are {percent(share)}% of the OOD views."
     return _table(
-        lines, ("OOD mirrored", "OOD other", "ID new objects", "OOD new objects", "no object", "guessing"), notes
+        lines, ("OOD mirrored", "OOD not mirrored", "ID new objects", "OOD new objects", "no object", "guessing"), notes
     )
 
 

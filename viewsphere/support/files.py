@@ -59,6 +59,8 @@ def write_json(path: Path, content: Any) -> None:
 
 def read_record(path: Path, maker: str, version: int) -> dict[str, Any]:
     """Read the JSON file that describes an output of the command `maker`."""
+    if not path.is_file() and any(path.parent.glob(f".{path.name}.lock")):
+        raise UserError(f"{path.parent} is not made yet. `viewsphere status` on it tells how far it is.")
     if not path.is_file():
         raise UserError(f"{path.parent} has no {path.name}. Give a folder that `viewsphere {maker}` made.")
     try:

@@ -30,6 +30,12 @@ class Settings(BaseModel):
         frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, str_strip_whitespace=True, defer_build=True
     )
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """So that `help` lists the settings."""
+        lines = (f"{name}: {' '.join((field.description or '').split())}" for name, field in cls.model_fields.items())
+        cls.__doc__ = "\n".join([cls.__doc__ or "The settings, by keyword.", "", *lines])
+
     def __init__(self, **values: Any) -> None:
         try:
             super().__init__(**values)

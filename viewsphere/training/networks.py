@@ -9,6 +9,7 @@ from torch import nn
 
 from viewsphere.support.errors import UserError, unknown
 from viewsphere.support.files import cache_root
+from viewsphere.support.progress import say
 
 IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 # Left as they are, these return extra outputs while they train.
@@ -51,6 +52,7 @@ def pretrained_weights(name: str) -> Path:
 
     is_there, (repository, folder) = has_weights(name), _weights_folder(name)
     if not is_there:
+        say(f"downloading {repository}")
         try:
             huggingface_hub.hf_hub_download(repository, "model.safetensors", local_dir=folder)
         except Exception as error:  # Its HTTP library's errors pass through, and that library changes.

@@ -1,6 +1,5 @@
 """What `evaluate` and `study` return, and the files that they write."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
@@ -27,6 +26,7 @@ from viewsphere.training.runs import Run
 from viewsphere.viewpoint.scoring import detection_table
 
 FORMAT_VERSION = 1
+_FEW_IMAGES = 50
 _CORRUPTING = (
     "The stored image is corrupted in memory, is not saved again, and then takes the same preprocessing as a clean "
     "one. Below 224 px, lengths in pixels shrink with the image."
@@ -48,15 +48,16 @@ class Results:
     settings: EvaluateSettings
     #: The contender that corruption errors are divided by.
     baseline: str | None = None
-    #: What a study adds: titled tables, figures, and entries of results.json.
+    #: What a study adds: titled tables, figures, and an entry for each level and model.
     sections: list[tuple[str, Table]] = field(default_factory=list)
     plots: Callable[[], list[Plot]] = list
-    extra: dict[str, Any] = field(default_factory=dict)
+    summary: list[dict[str, Any]] = field(default_factory=list)
 
     def __str__(self) -> str:
         errors = [tables.error_table(self.corruption_errors)] if self.corruption_errors else []
+        hints = ["For mCE, name a model to compare with as --baseline."] * (self.settings.corruptions and not errors)
         warnings = (f"Warning: {warning}" for warning in self.warnings)
-        return "\n".join(map(str, [self.table, *errors, *warnings, f"Report: {self.folder / REPORT}"]))
+        return "\n".join(map(str, [self.table, *errors, *hints, *warnings, f"Report: {self.folder / REPORT}"]))
 
     @cached_property
     def _answers(self) -> list[Answers]:
@@ -97,11 +98,12 @@ class Results:
             tally = own.tally(own.parts["all"] & ~own.parts["ood"] & ~own.parts["new_objects"])
             if isinstance(own.entry, ClassifierEntry) and tally:
                 chance = 1 / len(own.entry.map.choices)
-                if chance < 1 and tally.class_accuracy < chance + min(chance, 0.1) + math.sqrt(chance / tally.count):
+                few = f"{tally.count} images tell little. " * (tally.count < _FEW_IMAGES)
+                if chance < 1 and tally.class_accuracy < chance + min(chance, 0.1):
                     found.append(
                         f"{own.entry.name} is near chance on the clean images of {own.dataset}: "
                         f"{percent(tally.class_accuracy)}% by class, where guessing gives {percent(chance)}%. "
-                        "Check its training, its preprocessing and its class names."
+                        f"{few}Check its training, its preprocessing and its class names."
                     )
         return found
 
@@ -119,7 +121,7 @@ class Results:
             "protocol": protocol,
             "versions": versions,
             "warnings": self.warnings,
-            **self.extra,
+            "summary": self.summary,
             "runs": {name: model.record for name, model in models.items()},
             "datasets": {
                 name: {"identity": data.identity, "count": len(data), "settings": getattr(data, "settings", None)}

@@ -88,6 +88,7 @@ def error_table(errors: list[dict[str, Any]]) -> Table:
     ]
     notes = [
         f"Errors over the 15 common corruptions, in percent of those of {errors[0]['baseline']}. Lower is better.",
-        "Relative mCE counts only the errors that corruption adds. It needs all 15 to harm the baseline.",
+        "Only data sets that the baseline was scored on have them.",
+        "Relative mCE counts only the errors that corruption adds. It is left out unless all 15 harm the baseline.",
     ]
     return Table(rows, notes)

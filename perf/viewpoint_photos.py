@@ -27,6 +27,7 @@ CANDIDATES = {
     "dino-base": BASE.but(backbone="vit_base_patch14_dinov2.lvd142m", skip_last=2),
     "dino-small-long": BASE.but(backbone=DINO, skip_last=2, size=168, synthetic_steps=900),
 }
+CANDIDATES["dino-small-longer"] = CANDIDATES["dino-small-long"].but(synthetic_steps=800, learning_rate=0.0005, seed=1)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("renders", type=Path)
@@ -52,7 +53,8 @@ def half(name):
 
 
 def quadrants(name, part):
-    run = vs.train_estimator(options.renders, options.out / "runs" / name, CANDIDATES[name])
+    start = {"start_from": options.out / "runs/dino-small-long"} if name == "dino-small-longer" else {}
+    run = vs.train_estimator(options.renders, options.out / "runs" / name, CANDIDATES[name].but(**start))
     (own,) = vs.evaluate(run, half(part), options.out / "scores" / f"{name}-{part}").contenders[0].answers
     truth, targets = bin_of(own.entry.angles[:, 0], 4).astype(int), own.entry.targets
     right = bin_of(own.clean[:, 4], 4) == truth

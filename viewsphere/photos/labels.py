@@ -1,7 +1,7 @@
 """Tables of boxes and angles, true or detected."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -73,49 +73,72 @@ def image_name(name: str) -> str:
 
 def read_labels(path: Path, needs: Sequence[str] = ("azimuth",)) -> Labels:
     """Boxes in the file follow PASCAL: from 1, with inclusive ends."""
-    rows = []
-    for line, row in read_table(path, ["image", "class", *CORNERS, *needs]):
-        try:
-            rows.append(_parsed(row, needs))
-        except ValueError as error:
-            raise UserError(f"{path}, line {line}: {error}.") from None
-    image, category, box, angles, binned, score, difficult, easy = zip(*rows, strict=True) if rows else [()] * 8
-    if rows and np.max(box) <= 1:
+    table = _Columns(path, ["image", "class", *CORNERS, *needs])
+    images, classes = table.texts("image", image_name), table.texts("class", fold)
+    box = np.column_stack([table.numbers(name) for name in CORNERS]) - [1, 1, 0, 0]
+    table.require((box[:, 2:] > box[:, :2]).all(axis=1), "the box must be given by its corners, with x1 and y1 first")
+    if len(box) and box.max() <= 1:
         raise UserError(f"{path} gives its boxes as shares of the picture. Give them in pixels.")
-    return Labels.of(image, category, box, angles, binned=binned, score=score, difficult=difficult, easy=easy)
+    azimuth, elevation, tilt = map(table.angles, ("azimuth", "elevation", "tilt" if table.has("tilt") else "theta"))
+    table.require(~(np.abs(elevation) > 90), "elevation must lie between -90 and 90 degrees")
+    binned = np.column_stack([table.angles(f"azimuth_{count}") for count in BIN_COUNTS])
+    difficult = table.flags("difficult")
+    easy = table.flags("easy") if table.has("easy") else ~(table.flags("truncated") | table.flags("occluded"))
+    return Labels.of(
+        images,
+        classes,
+        box,
+        np.column_stack([azimuth % 360, elevation, tilt]),
+        binned=np.where(np.isnan(binned), azimuth[:, None], binned) % 360,
+        score=table.numbers("score") if "score" in needs else np.ones(len(box)),
+        difficult=difficult,
+        easy=easy & ~difficult,
+    )
 
 
-def _parsed(row: dict[str, str], needs: Sequence[str]) -> tuple[Any, ...]:
-    if empty := [name for name in ("image", "class") if not row.get(name)]:
-        raise ValueError(f"{empty[0]} is empty")
-    x1, y1, x2, y2 = (_number(row, name) for name in CORNERS)
-    if not (x2 > x1 - 1 and y2 > y1 - 1):
-        raise ValueError("the box must be given by its corners, with x1 and y1 first")
-    azimuth, elevation = _number(row, "azimuth") % 360, _number(row, "elevation")
-    if abs(elevation) > 90:
-        raise ValueError("elevation must lie between -90 and 90 degrees")
-    angles = (azimuth, elevation, _number(row, "tilt" if "tilt" in row else "theta"))
-    binned = [_number(row, f"azimuth_{k}") % 360 if row.get(f"azimuth_{k}") else azimuth for k in BIN_COUNTS]
-    difficult = _flag(row, "difficult")
-    easy = _flag(row, "easy") if "easy" in row else not (_flag(row, "truncated") or _flag(row, "occluded"))
-    score = _number(row, "score") if "score" in needs else 1
-    box = (x1 - 1, y1 - 1, x2, y2)
-    return image_name(row["image"]), fold(row["class"]), box, angles, binned, score, difficult, easy and not difficult
+class _Columns:
+    """A table's cells, converted a column at a time, with errors that name the line."""
+
+    def __init__(self, path: Path, required: Sequence[str]) -> None:
+        numbered = list(read_table(path, required))
+        self._path, self._lines, self._rows = path, [line for line, _ in numbered], [row for _, row in numbered]
+        self._names: set[str] = set().union(*self._rows)
+
+    def has(self, name: str) -> bool:
+        return name in self._names
+
+    def require(self, holds: np.ndarray, message: str, column: str = "") -> None:
+        if not holds.all():
+            found = f", and not {self._rows[holds.argmin()].get(column, '')!r}" if column else ""
+            raise UserError(f"{self._path}, line {self._lines[holds.argmin()]}: {message}{found}.")
+
+    def _converted(self, name: str, convert: Callable[[str], Any], kind: type) -> np.ndarray:
+        if not self.has(name):
+            return np.full(len(self._rows), convert(""))
+        cells = [row.get(name, "") for row in self._rows]
+        return np.array(list(map({cell: convert(cell) for cell in set(cells)}.get, cells)), kind)
+
+    def texts(self, name: str, tidy: Callable[[str], str]) -> np.ndarray:
+        self.require((texts := self._converted(name, tidy, str)) != "", f"{name} is empty")
+        return texts
+
+    def numbers(self, name: str) -> np.ndarray:
+        self.require(np.isfinite(values := self._converted(name, _number, float)), f"{name} must be a number", name)
+        return values
+
+    def angles(self, name: str) -> np.ndarray:
+        self.require(~np.isinf(values := self._converted(name, _number, float)), f"{name} must be a number", name)
+        return values
+
+    def flags(self, name: str) -> np.ndarray:
+        values = self._converted(name, lambda cell: _FLAGS.get(cell.lower().removesuffix(".0"), -1), int)
+        self.require(values >= 0, f"{name} must be 0 or 1", name)
+        return values.astype(bool)
 
 
-def _number(row: dict[str, str], name: str) -> float:
-    text = row.get(name, "")
-    if name.startswith(("azimuth", "elevation", "tilt", "theta")) and text.lower() in ("", "nan", "na"):
-        return math.nan
+def _number(text: str) -> float:
+    """NaN for a cell that says nothing, and infinity for one that is no number."""
     try:
-        if math.isfinite(value := float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))):
-            return value
+        return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
-        pass
-    raise ValueError(f"{name} must be a number, and not {text!r}")
-
-
-def _flag(row: dict[str, str], name: str) -> bool:
-    if (flag := _FLAGS.get(row.get(name, "").lower().removesuffix(".0"))) is None:
-        raise ValueError(f"{name} must be 0 or 1, and not {row[name]!r}")
-    return flag
+        return math.nan if text.lower() in ("", "na") else math.inf

@@ -68,11 +68,11 @@ def _body(path: Path, header: list[str], rows: Iterable[tuple[int, list[str]]]) 
     if twice := sorted({name for name in header if name and header.count(name) > 1}):
         raise UserError(f"{path} has two columns named {twice[0]!r}. Remove one.")
     for line, row in rows:
-        cells = [cell.strip() for cell in row]
+        cells = list(map(str.strip, row))
         if any(cells[len(header) :]):
             raise UserError(f"{path}, line {line}: more cells than columns. Put quotes around text with a separator.")
-        if any(cells) and [fold(cell) for cell in cells] != header:
-            yield line, {name: _unescaped(cell) for name, cell in zip(header, cells, strict=False)}
+        if any(cells) and (fold(cells[0]) != header[0] or list(map(fold, cells)) != header):
+            yield line, dict(zip(header, map(_unescaped, cells) if "'" in "".join(cells) else cells, strict=False))
 
 
 def _unescaped(cell: str) -> str:

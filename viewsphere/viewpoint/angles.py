@@ -16,6 +16,10 @@ def apart(one: Any, other: Any) -> Any:
     return abs((one - other + 180) % 360 - 180)
 
 
+_GAPS = apart(np.arange(360)[:, None], np.arange(360))
+_TENT = np.maximum(_NEAR - _GAPS, 0).astype(np.float32)
+
+
 def bin_of(azimuth: np.ndarray, count: int) -> np.ndarray:
     """Bins are centred on 0. An edge belongs to the upper bin, but PASCAL3D+'s toolkit keeps 352.5 in the last."""
     return np.where((azimuth == 352.5) & (count == 24), count - 1, np.floor(azimuth % 360 * count / 360 + 0.5) % count)
@@ -43,11 +47,9 @@ def pose_error(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def peak(distributions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For (N, 360) chances of each degree: the mean angle around the heaviest spot, and the chance of being near it."""
-    degrees = np.arange(360)
-    gaps = apart(degrees[:, None], degrees)
-    middles = (distributions @ np.maximum(_NEAR - gaps, 0)).argmax(axis=1)
-    near = distributions * (gaps[middles] <= _NEAR)
-    return np.degrees(np.angle(near @ np.exp(1j * np.radians(degrees)))) % 360, near.sum(axis=1)
+    # Not by matmul, whose threads would take the cores from torch's.
+    near = distributions * (_GAPS[np.einsum("nd,de->ne", distributions, _TENT).argmax(axis=1)] <= _NEAR)
+    return np.degrees(np.angle((near * np.exp(1j * np.radians(np.arange(360)))).sum(axis=1))) % 360, near.sum(axis=1)
 
 
 def read_out(distributions: np.ndarray, integrate: bool = True) -> np.ndarray:

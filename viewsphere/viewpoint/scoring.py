@@ -30,23 +30,25 @@ def estimates_as_labels(images: Any, classes: Any, boxes: Any, scores: Any, esti
     return Labels.of(images, classes, boxes, estimates[:, :3], binned=estimates[:, 4:], score=scores)
 
 
-def overlaps(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """(N, M) intersection over union."""
-    sides = np.minimum(one[:, None, 2:], other[:, 2:]) - np.maximum(one[:, None, :2], other[:, :2])
-    shared = sides.clip(min=0).prod(axis=2)
-    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (one, other)]
-    return shared / (areas[0][:, None] + areas[1] - shared)
+def _overlaps(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Intersection over union, row by row."""
+    shared = (np.minimum(one[:, 2:], other[:, 2:]) - np.maximum(one[:, :2], other[:, :2])).clip(min=0).prod(axis=1)
+    return shared / (sum((boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (one, other)) - shared)
 
 
 def _hits(truth: Labels, ranked: Labels) -> np.ndarray:
     """The true object that each detection uses up, or -1. Each looks at its best overlap only."""
-    hits, true_rows = np.full(len(ranked), -1), truth.by_image()
-    for image, rows in ranked.by_image().items():
-        if image in true_rows:
-            shares = overlaps(ranked.box[rows], truth.box[true_rows[image]])
-            close = np.flatnonzero(shares.max(axis=1) >= _LEAST_OVERLAP)
-            taken, first = np.unique(shares[close].argmax(axis=1), return_index=True)
-            hits[rows[close[first]]] = true_rows[image][taken]
+    order = np.argsort(truth.image, kind="stable")
+    starts, ends = (np.searchsorted(truth.image[order], ranked.image, side) for side in ("left", "right"))
+    # Every pair of a detection and a true object of its image.
+    found = np.repeat(np.arange(len(ranked)), ends - starts)
+    true = order[starts[found] + np.arange(len(found)) - np.searchsorted(found, found)]
+    shares = _overlaps(ranked.box[found], truth.box[true])
+    by_overlap = np.lexsort((-shares, found))
+    best = by_overlap[np.unique(found[by_overlap], return_index=True)[1]]
+    best = best[shares[best] >= _LEAST_OVERLAP]
+    firsts, hits = best[np.unique(true[best], return_index=True)[1]], np.full(len(ranked), -1)
+    hits[found[firsts]] = true[firsts]
     return hits
 
 

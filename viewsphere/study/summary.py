@@ -135,6 +135,7 @@ def main_table(lines: list[Line]) -> Table:
         notes.append("Corrupted is the mean over 19 corruptions and five severities, on a balanced subset.")
     if any(line.is_estimator for line in lines):
         notes.append("An estimator is given the true box and class, and is right within 30 degrees.")
+        notes.append("Its train figure is of the azimuth alone, over its last steps.")
     return _table(lines, ("train", "ID", "OOD", "ID corrupted", "OOD corrupted"), notes)
 
 

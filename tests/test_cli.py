@@ -20,7 +20,7 @@ def test_the_commands_chain_from_meshes_to_a_report(tmp_path):
     ):
         result = cli(*command, cwd=tmp_path)
         assert result.returncode == 0, result.stderr
-    assert "of 8" in result.stdout
+    assert result.stdout.splitlines()[1].split()[:3] == ["run", "test", "8"]
     assert all((tmp_path / name).is_file() for name in ("train/show.html", "scores/results.json", "scores/report.html"))
 
 

@@ -271,6 +271,8 @@ def test_predict_turns_photos_upright_and_reads_videos(learnt, unseen, photos, t
         vs.predict_viewpoints(learnt, [tmp_path / "in", photos[1] / "car/a:b.mp4"], tmp_path / "out", settings)
     )
     assert [row.pop("image") for row in rows][2:] == [f"a:b.mp4/{n:06d}" for n in (0, 5, 10)] and rows[0] == rows[1]
+    Image.new("RGB", (3, 900)).save(tmp_path / "thin.png")
+    assert len(table(vs.predict_viewpoints(learnt, tmp_path / "thin.png", tmp_path / "thin", settings))) == 1
     with pytest.raises(vs.UserError, match="--boxes"):
         vs.predict_viewpoints(learnt, tmp_path / "in", tmp_path / "other")
 

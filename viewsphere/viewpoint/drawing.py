@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw, ImageFont
 from viewsphere.views.camera import Camera
 
 _COLOURS = ("#ffd400", "#00e5ff", "#ff5cd6", "#7dff4f", "#ff8a1f", "#b59bff")
-_LEAST_WIDTH, _MOST_WIDTH, _BAR, _MOST_BARS = 400, 1600, 16, 8
+_LEAST_WIDTH, _LONGEST_SIDE, _BAR, _MOST_BARS = 400, 1600, 16, 8
 
 
 def front_direction(azimuth: float, elevation: float, tilt: float) -> np.ndarray:
@@ -18,12 +18,14 @@ def draw_estimates(
     image: Image.Image, boxes: np.ndarray, names: np.ndarray, estimates: np.ndarray, chances: np.ndarray
 ) -> Image.Image:
     """Each box with an arrow, and below the picture a bar of the (N, 360) chances of each azimuth."""
-    scale = min(max(image.width, _LEAST_WIDTH), _MOST_WIDTH) / image.width
-    image = image.resize((round(image.width * scale), max(round(image.height * scale), 1)), Image.Resampling.BICUBIC)
+    scale = min(max(1, _LEAST_WIDTH / image.width), _LONGEST_SIDE / max(image.size))
+    image = image.resize([max(round(side * scale), 1) for side in image.size], Image.Resampling.BICUBIC)
     bars, font = min(len(boxes), _MOST_BARS), ImageFont.load_default(12)
-    sheet = Image.new("RGB", (image.width, image.height + (_BAR + 3) * bars + 16 * bool(bars)), "white")
+    sheet = Image.new(
+        "RGB", (max(image.width, _LEAST_WIDTH), image.height + (_BAR + 3) * bars + 16 * bool(bars)), "white"
+    )
     pen, on_image = ImageDraw.Draw(sheet), ImageDraw.Draw(image)
-    left, width = _BAR + 4, image.width - _BAR - 8
+    left, width = _BAR + 4, sheet.width - _BAR - 8
     for number, (box, name, estimate) in enumerate(zip(boxes * scale, names, estimates, strict=True)):
         colour = _COLOURS[number % len(_COLOURS)]
         on_image.rectangle(box.tolist(), outline=colour, width=2)
